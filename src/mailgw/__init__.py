@@ -1,0 +1,1 @@
+"""An MCP gateway to IMAP and SMTP mailboxes. docs/architecture.md describes the layers."""

@@ -1,0 +1,1 @@
+"""Configuration, provider profiles, secrets and TLS trust."""

@@ -1,0 +1,29 @@
+"""The `mailgw` command.
+
+Command modules import their operations inside each command, so that `serve` starts quickly.
+"""
+
+import sys
+
+import typer
+
+from mailgw.cli import accounts
+from mailgw.model.errors import MailgwError
+
+app = typer.Typer(
+    help="Let an AI assistant use your mailbox, over MCP.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+)
+for commands in (accounts,):
+    app.add_typer(commands.app)
+
+
+def main() -> None:
+    try:
+        app()
+    except MailgwError as error:
+        from mailgw.cli.output import print_error
+
+        print_error(str(error))
+        sys.exit(1)

@@ -1,0 +1,1 @@
+"""A sample mailbox on embedded servers, and a tour of it."""

@@ -1,0 +1,1 @@
+"""The operations that every door calls, and the policy they all pass."""

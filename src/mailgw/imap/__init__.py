@@ -1,0 +1,1 @@
+"""The IMAP wire protocol and the connection pool."""

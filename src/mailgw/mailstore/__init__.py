@@ -1,0 +1,1 @@
+"""One account's mailboxes: roles, identity and semantics."""

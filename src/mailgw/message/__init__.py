@@ -1,0 +1,1 @@
+"""MIME to text, documents and composing. Nothing here uses the network."""

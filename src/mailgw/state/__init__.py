@@ -1,0 +1,1 @@
+"""What must outlive a process: cursors, journal, approvals and the audit log."""
