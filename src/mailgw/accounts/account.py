@@ -8,10 +8,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
+from mailgw.accounts.paths import attachments_root
 from mailgw.accounts.profile import Profile
+from mailgw.accounts.values import Security as Security
 from mailgw.model.roles import Role
 
-Security = Literal["tls", "starttls"]
 Service = Literal["imap", "smtp"]
 
 
@@ -31,7 +32,7 @@ class Endpoint:
     security: Security
 
     def __str__(self) -> str:
-        return f"{self.host}:{self.port}"
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,13 @@ class PasswordSource:
 
     value: str | None = field(default=None, repr=False)
     file: Path | None = None
-    command: str | None = None
+    command: str | None = field(default=None, repr=False)
+
+    @property
+    def kind(self) -> Literal["variable", "file", "command", "keyring"]:
+        if self.value is not None:
+            return "variable"
+        return "file" if self.file else "command" if self.command else "keyring"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,6 +71,21 @@ class Account:
     access: Access = Access.SEND
     exclude: tuple[str, ...] = ()
     roles: Mapping[Role, str] = field(default_factory=dict)
+    display_name: str = ""
+    aliases: tuple[str, ...] = ()
+    signature: str = ""
+    trusted_recipients: tuple[str, ...] = ()
+    index: bool = True
+    chosen_attachments_dir: Path | None = None
+    attach_from: tuple[Path, ...] = ()
+    permanent_delete: bool = False
+    sends_per_hour: int = 30
+    check_links: bool = False
+    link_hosts: tuple[str, ...] = ()
+
+    @property
+    def attachments_dir(self) -> Path:
+        return self.chosen_attachments_dir or attachments_root() / self.key
 
     @cached_property
     def key(self) -> str:
