@@ -1,0 +1,103 @@
+"""From an account to a connection that is encrypted, verified and logged in, in that order."""
+
+import asyncio
+import base64
+
+from mailgw.accounts import secrets, tls
+from mailgw.accounts.account import Access, Account
+from mailgw.imap.commands import Command, Syntax
+from mailgw.imap.connection import Connection
+from mailgw.imap.replies import Replies
+from mailgw.model.errors import ConnectionFailed, ConnectionLost, LoginFailed
+
+CONNECT_SECONDS = 15.0
+# A STARTTLS port greets at once. An implicit-TLS port would wait for our handshake for ever.
+CLEARTEXT_GREETING_SECONDS = 8.0
+
+# RFC 5530: refusals that say nothing about the credentials.
+_NOT_THE_CREDENTIALS = frozenset({"UNAVAILABLE", "LIMIT", "INUSE", "SERVERBUG"})
+
+
+async def connect(account: Account) -> Connection:
+    password = await secrets.password(account)
+    connection = Connection(account.imap, read_only=account.access == Access.READ)
+    try:
+        async with asyncio.timeout(CONNECT_SECONDS):
+            await _secure(connection, account)
+    except (OSError, UnicodeError, ConnectionLost) as error:
+        raise await tls.explain_failure(error, account.imap, account.trust) from error
+    try:
+        await _log_in(connection, account, password)
+    except BaseException:
+        connection.abort()
+        raise
+    # 163.com opens no mailbox without ID, and ukr.net refuses the command.
+    if "ID" in connection.capabilities:
+        connection.prelude = [Command("ID", ["name", "mailgw", "version", "1"])]
+    return connection
+
+
+async def _secure(connection: Connection, account: Account) -> None:
+    endpoint, context = account.imap, tls.ssl_context(account.trust)
+    implicit = endpoint.security == "tls"
+    await asyncio.get_running_loop().create_connection(
+        lambda: connection,
+        endpoint.host,
+        endpoint.port,
+        ssl=context if implicit else None,
+        happy_eyeballs_delay=0.25,
+    )
+    try:
+        async with asyncio.timeout(None if implicit else CLEARTEXT_GREETING_SECONDS):
+            greeting = await connection.read_greeting()
+        if not greeting.ok:
+            raise ConnectionFailed(
+                f"{endpoint} did not greet like an IMAP server that is ready for a login "
+                f"({greeting.kind} {greeting.text[:100]}). Check the IMAP host and port."
+            )
+        if implicit:
+            connection.capabilities = Replies([greeting]).capabilities()
+        else:
+            if (await connection.run(Command("STARTTLS"))).failure:
+                raise ConnectionFailed(
+                    f"{endpoint} does not offer STARTTLS, and mailgw never logs in without "
+                    "encryption. No password was sent. Use the server's TLS port, usually 993."
+                )
+            await connection.start_tls(context)
+        tls.check_peer(account.trust, endpoint, connection.tls)
+    except BaseException:
+        connection.abort()
+        raise
+
+
+async def _log_in(connection: Connection, account: Account, password: str) -> None:
+    connection.capabilities = connection.capabilities or await _ask_capabilities(connection)
+    offered = connection.capabilities
+    # LOGIN is defined for ASCII only; PLAIN is UTF-8 (RFC 4616).
+    needs_sasl = "LOGINDISABLED" in offered or not (account.username + password).isascii()
+    plain = base64.b64encode(f"\0{account.username}\0{password}".encode())
+    if "AUTH=PLAIN" in offered and (needs_sasl or "SASL-IR" in offered):
+        replies = await _authenticate(connection, "PLAIN", plain)
+    else:
+        replies = await connection.run(Command("LOGIN", account.username, password))
+    if failure := replies.failure:
+        said = failure.text.replace(password, "***").replace(plain.decode(), "***")[:200]
+        if failure.code[0] in _NOT_THE_CREDENTIALS:
+            raise ConnectionFailed(f"{account.imap} takes no login now ({said}). Try again later.")
+        raise LoginFailed(
+            f"{account.imap} refused the login of {account.username} ({said}). Check the username "
+            "and password; many providers need an app password."
+        )
+    connection.capabilities = replies.capabilities() or await _ask_capabilities(connection)
+
+
+async def _authenticate(connection: Connection, mechanism: str, response: bytes) -> Replies:
+    # A further challenge carries an error, and an empty line acknowledges it.
+    if "SASL-IR" in connection.capabilities:
+        command = Command("AUTHENTICATE", Syntax(mechanism), Syntax(response.decode()))
+        return await connection.converse(command, [b""])
+    return await connection.converse(Command("AUTHENTICATE", Syntax(mechanism)), [response, b""])
+
+
+async def _ask_capabilities(connection: Connection) -> frozenset[str]:
+    return (await connection.run(Command("CAPABILITY"))).capabilities()
