@@ -1,0 +1,106 @@
+"""Servers start when a test first asks for them, once in each test process."""
+
+import contextlib
+import os
+
+import keyring
+import keyring.backends.fail
+import pytest
+
+from tests.rig.process import Unavailable
+from tests.rig.servers import CONTRACT_SERVERS, Servers
+
+pytest_plugins = ["tests.assistant"]
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "servers(*names): run `server` and `user` on these alone")
+
+
+def pytest_generate_tests(metafunc):
+    if "server" not in metafunc.fixturenames:
+        return
+    marker = metafunc.definition.get_closest_marker("servers")
+    names = marker.args if marker else CONTRACT_SERVERS
+    if unknown := set(names) - set(CONTRACT_SERVERS):
+        raise ValueError(f"No server is called {unknown}. Choose from {CONTRACT_SERVERS}.")
+    metafunc.parametrize("server", names, indirect=True)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_setup():
+    with _skip_if_unavailable():
+        return (yield)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    with _skip_if_unavailable():
+        return (yield)
+
+
+@contextlib.contextmanager
+def _skip_if_unavailable():
+    try:
+        yield
+    except Unavailable as missing:
+        if os.environ.get("CI", "").lower() in ("true", "1"):
+            raise
+        pytest.skip(str(missing))
+
+
+@pytest.fixture(scope="session")
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture(scope="session")
+def rig():
+    with Servers() as servers:
+        yield servers
+
+
+@pytest.fixture(autouse=True)
+def _isolated(monkeypatch, tmp_path_factory, rig):
+    """Keep each test from the developer's accounts and keyring, and from the test before it."""
+    for name in [name for name in os.environ if name.startswith("MAILGW_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("MAILGW_HOME", str(tmp_path_factory.mktemp("mailgw-home")))
+    monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")
+    keyring.set_keyring(keyring.backends.fail.Keyring())
+    rig.reset_smtp()
+
+
+@pytest.fixture
+def server(request, rig):
+    return rig.get(request.param)
+
+
+@pytest.fixture
+def user(server):
+    return server.new_user()
+
+
+@pytest.fixture(scope="session")
+def dovecot(rig):
+    return rig.get("dovecot")
+
+
+@pytest.fixture(scope="session")
+def greenmail(rig):
+    return rig.get("greenmail")
+
+
+@pytest.fixture(scope="session")
+def gluon(rig):
+    return rig.get("gluon")
+
+
+@pytest.fixture(scope="session")
+def gmail(rig):
+    return rig.get("gmail")
+
+
+@pytest.fixture
+def dovecot_user(dovecot):
+    return dovecot.new_user()
