@@ -1,0 +1,67 @@
+"""Refuses HTML on which tree construction would take quadratic time or memory."""
+
+import re
+from collections import Counter
+
+from mailgw.model.errors import LimitExceeded
+
+MAX_DEPTH = 4000
+MAX_TAGS = 500_000
+_ALWAYS_CHEAP = 1500
+_MAX_REOPENED = 1_000_000
+
+_TAG = re.compile(
+    r"""<!--.*?(?:--!?>|\Z)
+    |<(script|style|textarea|title|xmp)\b.*?(?:</\1|\Z)
+    |<(/?)([a-z][^\s/>]*+)((?:=\s*+"[^"]*+"|=\s*+'[^']*+'|[^>])*+)""",
+    re.DOTALL | re.VERBOSE,
+)
+_NEVER_NESTED = re.compile(
+    r"area|base|br|col|embed|hr|img|input|link|meta|param|source|track|wbr|html|head|body"
+    r"|p|li|dd|dt|td|th|tr|tbody|thead|tfoot|colgroup|option|a|nobr|form"
+)
+_FORMATTING = re.compile(r"b|big|code|em|font|i|s|small|strike|strong|tt|u")
+
+
+def too_deep() -> LimitExceeded:
+    return LimitExceeded(
+        f"This HTML is past the limit of {MAX_TAGS:,} tags, nested at most {MAX_DEPTH:,} deep, so "
+        "it was not read. Use the html view to look at it."
+    )
+
+
+def check_nesting(html: str, tag_count: int) -> None:
+    """An estimate from the tags alone. The exact depth is checked while the tree is read."""
+    if tag_count <= _ALWAYS_CHEAP:
+        return
+    if tag_count > MAX_TAGS:
+        raise too_deep()
+    stack: list[tuple[str, str]] = []
+    open_names: Counter[str] = Counter()
+    # Formatting left open when its parent closes is built again for each later run of text, up to
+    # three of a kind (the HTML Standard's "list of active formatting elements").
+    left_open: set[tuple[str, str]] = set()
+    reopened = 0
+    for tag in _TAG.finditer(html.lower()):
+        _, is_closing, name, attributes = tag.groups()
+        if not name:
+            continue
+        if name in ("td", "th"):
+            left_open.clear()
+        reopened += len(left_open)
+        if not is_closing:
+            if name == "p" or not _NEVER_NESTED.fullmatch(name):
+                if name != "p" or not open_names["p"]:
+                    stack.append((name, attributes))
+                    open_names[name] += 1
+        elif open_names[name] and (name in _CLOSE_CHILDREN or stack[-1][0] == name):
+            while (closed := stack.pop())[0] != name:
+                open_names[closed[0]] -= 1
+                if name != "table" and _FORMATTING.fullmatch(closed[0]):
+                    left_open.add(closed)
+            open_names[name] -= 1
+        if len(stack) > 2 * MAX_DEPTH or reopened > _MAX_REOPENED:
+            raise too_deep()
+
+
+_CLOSE_CHILDREN = frozenset({"table", "div", "p", "blockquote", "ul", "ol", "center", "section"})

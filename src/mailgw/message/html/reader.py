@@ -1,0 +1,328 @@
+"""Walks the tree once, writing the text that can be seen."""
+
+import re
+from collections.abc import Callable, Mapping
+from functools import partial
+from urllib.parse import urljoin
+
+from selectolax.lexbor import LexborHTMLParser, LexborNode
+
+from mailgw.message.html import Anchor, Page, shortening
+from mailgw.message.html.appearance import Look, restyle
+from mailgw.message.html.css import Declarations, declarations, matched_rules
+from mailgw.message.html.limits import MAX_DEPTH, check_nesting, too_deep
+from mailgw.message.html.writer import (
+    BREAK,
+    FIXED_SPACE,
+    JOIN,
+    LINE,
+    PARAGRAPH,
+    QUOTE_IN,
+    QUOTE_OUT,
+    Table,
+    end_row,
+    finish,
+)
+from mailgw.message.invisible import one_line, strip_invisible
+
+Attributes = Mapping[str, str | None]
+Closer = str | Callable[[], None]
+
+_NOT_CONTENT = frozenset({"head", "title", "style", "script", "-comment", "xml", None})
+_NOT_DRAWN = frozenset(
+    {"template", "iframe", "noembed", "noframes", "datalist", "desc", "metadata", "defs", "rp"}
+    | {"video", "audio", "canvas", "symbol"}
+)
+_GAPS = (
+    dict.fromkeys(("p", "h1", "h2", "h3", "h4", "h5", "h6", "pre", "hr"), PARAGRAPH)
+    | dict.fromkeys(("div", "dl", "dt", "dd", "center", "address", "caption", "form"), LINE)
+    | dict.fromkeys(("section", "article", "header", "footer", "main", "nav", "aside"), LINE)
+    | dict.fromkeys(("figure", "figcaption", "details", "summary", "fieldset", "legend"), LINE)
+    | dict.fromkeys(("button", "option", "select", "textarea", "text", "label"), " ")
+)
+_BUILT_IN: dict[str, Declarations] = {
+    "pre": declarations("white-space:pre"),
+    "textarea": declarations("white-space:pre"),
+    "mark": declarations("color:black;background:yellow"),
+} | dict.fromkeys(("s", "del", "strike"), declarations("text-decoration:line-through"))
+_HIDDEN = declarations("display:none")
+_BACKGROUND_TAGS = frozenset({"body", "table", "thead", "tbody", "tfoot", "tr", "td", "th"})
+_SCHEME = re.compile(r"(?:https?|ftp|mailto|tel|sms|webcal):|(?!javascript)[a-z][\w+.-]*://", re.I)
+_TINY = re.compile(r"\s*[0-3](?:px)?\s*")
+_WORD = re.compile(r"\w")
+_MAX_ALT = 120
+# A private-use character, around the number of a link until it is known which to shorten.
+_LINK = "\U0010fffd"
+_LINK_SLOT = re.compile(f" ?{_LINK}(\\d+){_LINK}")
+
+
+def read(html: str, shorten_links: bool) -> Page:
+    tag_count = html.count("<")
+    check_nesting(html, tag_count)
+    tree = LexborHTMLParser(html.encode("utf-8", "replace"))
+    reader = _Reader(tree, tag_count)
+    reader.walk(tree.root)
+    text = _with_links(finish(reader.out), reader.anchors, shorten_links)
+    text, had_invisible = strip_invisible(text)
+    if had_invisible:  # Padding made of them leaves rows of spaces behind.
+        lines = (re.sub(r"(?<=\S)  +", " ", line.rstrip()) for line in text.split("\n"))
+        text = re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).strip("\n")
+    return Page(text, reader.dropped or had_invisible, tuple(reader.anchors))
+
+
+def _with_links(text: str, anchors: list[Anchor], shorten: bool) -> str:
+    shortened = shortening.urls_to_shorten(anchors) if shorten else set()
+
+    def target(slot: re.Match[str]) -> str:
+        anchor = anchors[int(slot[1])]
+        space = " " * slot[0].startswith(" ")
+        if anchor.url not in shortened:
+            return f"{space}<{anchor.url}>"
+        return space + shortening.MARK if anchor.text else ""
+
+    text = _LINK_SLOT.sub(target, text)
+    return f"{text}\n\n{shortening.NOTE}" if shortened else text
+
+
+class _Reader:
+    def __init__(self, tree: LexborHTMLParser, tag_count: int) -> None:
+        self.out: list[str] = []
+        self.anchors: list[Anchor] = []
+        self.dropped = False
+        self.rules = matched_rules(tree, tag_count)
+        self.tables = [Table()]
+        self.rows = 0
+        self.counters: list[int | None] = []  # For each open list; None where it has bullets.
+        self.in_link = False
+        self.link_style = declarations("color:#00e")
+        base = next(iter(tree.tags("base")), None)
+        self.base = (base and base.attributes.get("href")) or ""
+
+    def walk(self, node: LexborNode | None) -> None:
+        write = self.out.append
+        stack: list[tuple[LexborNode, Look, Closer]] = []
+        look = Look()
+        while True:
+            while node is None:
+                if not stack:
+                    return
+                parent, look, closer = stack.pop()
+                if isinstance(closer, str):
+                    write(closer)
+                else:
+                    closer()
+                node = parent.next
+            tag = node.tag
+            if tag == "-text":
+                self.text(node.text_content or "", look)
+            elif tag == "br":
+                write(BREAK)
+            elif tag not in _NOT_CONTENT and (opened := self.open(node, tag or "", look)):
+                stack.append((node, look, opened[1]))
+                if len(stack) > MAX_DEPTH:
+                    raise too_deep()
+                look, node = opened[0], node.first_child
+                continue
+            node = node.next
+
+    def text(self, text: str, look: Look) -> None:
+        if not look.is_seen:
+            self.dropped = self.dropped or bool(_WORD.search(text))
+            # It still takes up room, so it parts the words around it, unless it has no size.
+            self.out.append(" " if look.font_size >= 1 or text.isspace() else "")
+            return
+        text = text.replace(_LINK, "")
+        if look.keeps_lines:
+            lines = (re.sub(r"\s", FIXED_SPACE, line.expandtabs(4)) for line in text.split("\n"))
+            self.out.append(BREAK.join(lines))
+        elif words := " ".join(text.split()):
+            self.out.append(" " * text[0].isspace() + words + " " * text[-1].isspace())
+        else:
+            self.out.append(" ")
+
+    def open(self, node: LexborNode, tag: str, look: Look) -> tuple[Look, Closer] | None:
+        """The look of the children and what to do after them; None to skip them."""
+        attributes = node.attributes
+        declared = _BUILT_IN.get(tag, ())
+        if attributes or tag == "dialog":
+            declared += self.presentation(tag, attributes)
+        if self.rules:
+            declared += self.rules.get(node.mem_id, ())
+        if style := attributes.get("style"):
+            declared += declarations(style)
+        display, is_struck = "", False
+        if declared:
+            look, display, is_struck = restyle(look, declared)
+        if look.is_gone or tag in _NOT_DRAWN:
+            content = (node.html or "")[10:-11] if tag == "template" else node.text()
+            self.dropped = self.dropped or bool(_WORD.search(content))
+            return None
+        if opener := _OPENERS.get(tag):
+            return look, opener(self, node, attributes, look)
+        gap = _GAPS.get(tag, "")
+        if display:
+            gap = _gap_for(display, gap)
+        elif tag == "p" and "Mso" in (attributes.get("class") or ""):
+            gap = LINE  # Outlook makes each line a paragraph without margins.
+        if is_struck and look.is_seen and not gap:
+            gap = "~~"
+        self.out.append(gap)
+        return look, gap
+
+    def presentation(self, tag: str, attributes: Attributes) -> Declarations:
+        """The styles that HTML attributes stand for."""
+        declared: Declarations = ()
+        if "hidden" in attributes or (tag == "dialog" and "open" not in attributes):
+            declared = _HIDDEN
+        if tag == "font":
+            declared += _hint("color", attributes.get("color"))
+            if attributes.get("size"):  # Even the smallest can be read.
+                declared += (("font-size", "small", False),)
+        elif tag == "a" and "href" in attributes:
+            declared += self.link_style
+        elif tag in _BACKGROUND_TAGS:
+            declared += _hint("background-color", attributes.get("bgcolor"))
+            if attributes.get("background"):
+                declared += (("background-image", "url(picture)", False),)
+            if tag == "body":
+                declared += _hint("color", attributes.get("text"))
+                self.link_style += _hint("color", attributes.get("link"))
+        return declared
+
+    def link(self, node: LexborNode, attributes: Attributes, look: Look) -> Closer:
+        url = one_line(re.sub(r"[\t\r\n]", "", attributes.get("href") or ""))
+        if self.base and url and not url.startswith("#") and not _SCHEME.match(url):
+            try:
+                url = one_line(urljoin(self.base, url))
+            except ValueError:
+                return ""
+        if url.startswith(("www.", "//")):
+            url = "https://" + url.removeprefix("//")
+        if self.in_link or not _SCHEME.match(url):
+            return ""
+        self.in_link = True
+        url = url.replace(" ", "%20").replace("<", "%3C").replace(">", "%3E")
+        return partial(self.end_link, node, url, len(self.out), look)
+
+    def end_link(self, node: LexborNode, url: str, start: int, look: Look) -> None:
+        self.in_link = False
+        written = "".join(self.out[start:])
+        text = one_line(" ".join(written.split()))
+        if not text and not (look.is_visible and any(map(_is_drawn, node.css("img")))):
+            return  # There is nothing to click.
+        is_repeat = bool(self.anchors) and self.anchors[-1].url == url and not text
+        self.anchors.append(Anchor(url, text))
+        if is_repeat or url in (text, f"mailto:{text}", f"tel:{text}", f"{text}/"):
+            return
+        visible = written.rstrip()
+        slot = f" {_LINK}{len(self.anchors) - 1}{_LINK}"
+        self.out[start:] = [visible + slot + (written[len(visible) :] or " " * (not text))]
+
+    def image(self, node: LexborNode, attributes: Attributes, look: Look) -> Closer:
+        """Clients show the alternative text until the reader lets them load pictures."""
+        alt = " ".join((attributes.get("alt") or "").replace(_LINK, "").split())
+        if alt and look.is_visible and _is_drawn(node):
+            is_emoji = len(alt) <= 8 and not _WORD.search(alt)
+            self.dropped = self.dropped or len(alt) > _MAX_ALT
+            self.out.append(alt if is_emoji else f" [{alt[:_MAX_ALT]}] ")
+        return ""
+
+    def field(self, node: LexborNode, attributes: Attributes, look: Look) -> Closer:
+        kind = (attributes.get("type") or "").lower()
+        if kind in ("checkbox", "radio"):
+            self.text(" [x] " if "checked" in attributes else " [ ] ", look)
+        elif kind not in ("hidden", "password", "image"):
+            self.text(f" {attributes.get('value') or ''} ", look)
+        return ""
+
+    def superscript(self, node: LexborNode, attributes: Attributes, look: Look) -> Closer:
+        first = node.first_child
+        if look.is_seen and first and (first.text_content or "")[:1].isdigit():
+            self.out.append("^")  # Or 10² would read as 102.
+        return ""
+
+    def quote(self, node: LexborNode, attributes: Attributes, look: Look) -> Closer:
+        self.out.append(QUOTE_IN)
+        return QUOTE_OUT
+
+    def listing(self, node: LexborNode, attributes: Attributes, look: Look) -> Closer:
+        start = attributes.get("start") or ""
+        first = int(start) if start.isdecimal() and len(start) < 10 else 1
+        self.counters.append(first if node.tag == "ol" else None)
+        self.out.append(LINE)
+        return self.end_listing
+
+    def end_listing(self) -> None:
+        self.counters.pop()
+        self.out.append(LINE)
+
+    def item(self, node: LexborNode, attributes: Attributes, look: Look) -> Closer:
+        number = self.counters[-1] if self.counters else None
+        if number is not None:
+            self.counters[-1] = number + 1
+        indent = FIXED_SPACE * 2 * min(len(self.counters) - 1, 6)
+        bullet = "-" if number is None else f"{number}."
+        self.out.append(f"{LINE}{indent}{bullet}{JOIN}" if look.is_seen else LINE)
+        return LINE
+
+    def table(self, node: LexborNode, attributes: Attributes, look: Look) -> Closer:
+        self.tables.append(Table())
+        self.out.append(LINE)
+        return self.end_table
+
+    def end_table(self) -> None:
+        self.tables.pop()
+        self.out.append(LINE)
+
+    def row(self, node: LexborNode, attributes: Attributes, look: Look) -> Closer:
+        self.rows += 1
+        self.tables[-1].rows_before = self.rows
+        self.out.append(LINE)
+        return self.end_row
+
+    def end_row(self) -> None:
+        table = self.tables[-1]
+        end_row(self.out, table, nested_rows=self.rows - table.rows_before)
+        self.out.append(LINE)
+
+    def cell(self, node: LexborNode, attributes: Attributes, look: Look) -> Closer:
+        self.tables[-1].cells.append(len(self.out))
+        return LINE
+
+
+_OPENERS: dict[str, Callable[[_Reader, LexborNode, Attributes, Look], Closer]] = {
+    "a": _Reader.link,
+    "img": _Reader.image,
+    "input": _Reader.field,
+    "sup": _Reader.superscript,
+    "blockquote": _Reader.quote,
+    "ul": _Reader.listing,
+    "ol": _Reader.listing,
+    "li": _Reader.item,
+    "table": _Reader.table,
+    "tr": _Reader.row,
+    "td": _Reader.cell,
+    "th": _Reader.cell,
+}
+
+
+def _hint(name: str, value: str | None) -> Declarations:
+    return ((name, value.strip().lower(), False),) if value else ()
+
+
+def _gap_for(display: str, usual: str) -> str:
+    if display == "inline":
+        return ""
+    if display.startswith(("inline", "table-cell")):
+        return " "
+    return usual or (LINE if display in ("block", "flex", "grid", "table", "table-row") else "")
+
+
+def _is_drawn(image: LexborNode) -> bool:
+    """False for a spacer or a tracking pixel."""
+    attributes = image.attributes
+    sizes = {side: attributes.get(side) or "" for side in ("width", "height")}
+    for name, value, _ in declarations(attributes.get("style") or ""):
+        if name in ("width", "height", "max-width", "max-height"):
+            sizes[name] = value
+    return not any(map(_TINY.fullmatch, sizes.values()))
