@@ -104,7 +104,7 @@ class Headers:
     def list_id(self) -> str:
         """The identifier alone, without its description or angle brackets (RFC 2919)."""
         value = self.get("list-id")
-        return (_BRACKETED.findall(value) or [value])[-1].strip("<> ").lower()
+        return value.rpartition("<")[2].partition(">")[0].strip().lower()
 
     def _values(self, name: str) -> Iterator[str]:
         needle = b"\n" + name.lower().encode("ascii", "replace")

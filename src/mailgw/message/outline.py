@@ -99,7 +99,8 @@ class _Reader:
         check_limits(depth, self.count)
         if _is_multipart(fields):
             return self.multipart(fields, section, depth)
-        kind, subtype, pairs, content_id, _, declared, size, *rest = [*fields, *[None] * 9]
+        padded = [*fields, *[None] * 9]
+        kind, subtype, pairs, content_id, _, declared, size, *rest = padded
         content_type = media_type(f"{_text(kind)}/{_text(subtype)}")
         encoding = encoding_name(_text(declared))
         children: tuple[Part, ...] = ()

@@ -3,6 +3,8 @@
 import re
 from collections import Counter
 
+from selectolax.lexbor import LexborHTMLParser
+
 from mailgw.model.errors import LimitExceeded
 
 MAX_DEPTH = 4000
@@ -30,7 +32,12 @@ def too_deep() -> LimitExceeded:
     )
 
 
-def check_nesting(html: str, tag_count: int) -> None:
+def parse_within_limits(html: str) -> LexborHTMLParser:
+    _check_nesting(html, html.count("<"))
+    return LexborHTMLParser(html.encode("utf-8", "replace"))
+
+
+def _check_nesting(html: str, tag_count: int) -> None:
     """An estimate from the tags alone. The exact depth is checked while the tree is read."""
     if tag_count <= _ALWAYS_CHEAP:
         return
@@ -50,10 +57,9 @@ def check_nesting(html: str, tag_count: int) -> None:
             left_open.clear()
         reopened += len(left_open)
         if not is_closing:
-            if name == "p" or not _NEVER_NESTED.fullmatch(name):
-                if name != "p" or not open_names["p"]:
-                    stack.append((name, attributes))
-                    open_names[name] += 1
+            if not _NEVER_NESTED.fullmatch(name) or (name == "p" and not open_names["p"]):
+                stack.append((name, attributes))
+                open_names[name] += 1
         elif open_names[name] and (name in _CLOSE_CHILDREN or stack[-1][0] == name):
             while (closed := stack.pop())[0] != name:
                 open_names[closed[0]] -= 1

@@ -10,7 +10,7 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 from mailgw.message.html import Anchor, Page, shortening
 from mailgw.message.html.appearance import Look, restyle
 from mailgw.message.html.css import Declarations, declarations, matched_rules
-from mailgw.message.html.limits import MAX_DEPTH, check_nesting, too_deep
+from mailgw.message.html.limits import MAX_DEPTH, parse_within_limits, too_deep
 from mailgw.message.html.writer import (
     BREAK,
     FIXED_SPACE,
@@ -57,10 +57,8 @@ _LINK_SLOT = re.compile(f" ?{_LINK}(\\d+){_LINK}")
 
 
 def read(html: str, shorten_links: bool) -> Page:
-    tag_count = html.count("<")
-    check_nesting(html, tag_count)
-    tree = LexborHTMLParser(html.encode("utf-8", "replace"))
-    reader = _Reader(tree, tag_count)
+    tree = parse_within_limits(html)
+    reader = _Reader(tree, tag_count=html.count("<"))
     reader.walk(tree.root)
     text = _with_links(finish(reader.out), reader.anchors, shorten_links)
     text, had_invisible = strip_invisible(text)
@@ -78,7 +76,7 @@ def _with_links(text: str, anchors: list[Anchor], shorten: bool) -> str:
         space = " " * slot[0].startswith(" ")
         if anchor.url not in shortened:
             return f"{space}<{anchor.url}>"
-        return space + shortening.MARK if anchor.text else ""
+        return shortening.MARK if anchor.text else ""
 
     text = _LINK_SLOT.sub(target, text)
     return f"{text}\n\n{shortening.NOTE}" if shortened else text

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from mailgw.message.html import Anchor
 
-MARK = "[link]"
-NOTE = f"[Tracking links are shortened to {MARK}; inspect_message gives them whole.]"
+MARK = "↗"
+NOTE = f"[{MARK} is a shortened tracking link; inspect_message gives it whole.]"
 
 _BUDGET = 1000  # Characters of tracking addresses that a message may keep.
 _MAX_ACTIONS = 8
@@ -17,11 +17,12 @@ _REDIRECTOR = re.compile(
     re.IGNORECASE,
 )
 _TOKEN = re.compile(r"[\w%=+~-]{40}")
+_ACTION_URL = re.compile(r"confirm|verif|activat|reset|magic|token=|sign.?up|/download", re.I)
 _ACTION = re.compile(
-    r"\b(?:confirm|verif|activat|reset|sign.?(?:in|up)|log.?in|regist|download|accept|invit|join"
-    r"|pay\b|invoice|receipt|ticket|password|magic|token=|get started|approve|rsvp|track (?:your|my)"
-    r"|bestätig|anmeld|herunterlad|télécharg|vérifi|descarg|scaric|baixar|bevestig|подтверд|скача)"
-    r"|確認|确认|验证|下载|ダウンロード|인증",
+    r"\b(?:confirm|verif|activat|reset|sign.?(?:in|up)|log.?in|regist|download\b|accept|invit|join"
+    r"|pay\b|invoice|receipt|ticket|password|get started|approve|rsvp|track (?:your|my)"
+    r"|bestätig|anmeld|herunterlad|télécharg|vérifi|descarg|scaric|baixar|bevestig)"
+    r"|подтверд|скача|確認|确认|验证|下载|ダウンロード|인증",
     re.IGNORECASE,
 )
 
@@ -35,7 +36,7 @@ def urls_to_shorten(anchors: Sequence[Anchor]) -> set[str]:
     # A headline that mentions a download is no button, so the shortest wordings come first.
     actions = [anchor for anchor in tracking if _ACTION.search(anchor.text[:200])]
     actions.sort(key=lambda anchor: len(anchor.text))
-    actions += [anchor for anchor in tracking if _ACTION.search(anchor.url)]
+    actions += [anchor for anchor in tracking if _ACTION_URL.search(anchor.url)]
     return urls - set(list(dict.fromkeys(anchor.url for anchor in actions))[:_MAX_ACTIONS])
 
 

@@ -14,6 +14,7 @@ JOIN = "\x0b"  # After a list's bullet: the next text stays on this line.
 
 _MAX_QUOTE_MARKS = 12
 _MAX_WRAPPED_CELL = 300
+_MAX_CELL_LINES = 4
 _GAP = re.compile(r"([\n\x0b\x1c-\x1f][\n\x0b\x1c-\x1f ]*)")
 _SPACES = re.compile("  +")
 
@@ -30,21 +31,32 @@ def end_row(out: list[str], table: Table, nested_rows: int) -> None:
     starts, table.cells = table.cells, []
     if len(starts) < 2 or nested_rows > min(len(starts), 8):
         return
-    cells = []
+    lines = []
     for start, end in zip(starts, [*starts[1:], len(out)], strict=True):
         cell = "".join(out[start:end])
-        if QUOTE_IN in cell or (len(cell) > _MAX_WRAPPED_CELL and _has_long_lines(cell)):
+        if QUOTE_IN in cell:
             return
-        cells.append(" ".join(cell.split()))
-    if len(cells) > 2 and all(cells[1:]):
+        lines.append([" ".join(line.split()) for line in _GAP.split(cell) if line.strip()])
+    if _is_layout(lines):
+        return
+    cells = list(map(" ".join, lines))
+    if len(cells) > 2 and all(cells[1:]) and not nested_rows:
         table.columns = len(cells)
     if len(cells) != table.columns or not any(cells):
         cells = [cell for cell in cells if cell]
     out[starts[0] :] = [" | ".join(cells)]
 
 
-def _has_long_lines(cell: str) -> bool:
-    return bool(_GAP.search(cell.strip())) and len(" ".join(cell.split())) > _MAX_WRAPPED_CELL
+def _is_layout(cells: list[list[str]]) -> bool:
+    """Columns of prose. One long description beside a quantity and a price is still data."""
+    wrapped = [lines for lines in cells if len(lines) > 1]
+    filled = sum(map(bool, cells))
+    allowance = 3 if filled > 2 and len(wrapped) == 1 else 1
+    return (filled == 1 and bool(wrapped)) or any(
+        len(lines) > _MAX_CELL_LINES * allowance
+        or sum(map(len, lines)) > _MAX_WRAPPED_CELL * allowance
+        for lines in wrapped
+    )
 
 
 def finish(out: list[str]) -> str:
