@@ -7,6 +7,7 @@ import keyring
 import keyring.backends.fail
 import pytest
 
+from tests.rig.mailpit import Mailpit
 from tests.rig.process import Unavailable
 from tests.rig.servers import CONTRACT_SERVERS, Servers
 
@@ -104,3 +105,9 @@ def gmail(rig):
 @pytest.fixture
 def dovecot_user(dovecot):
     return dovecot.new_user()
+
+
+@pytest.fixture(params=["starttls", "tls"])
+def mailpit(request):
+    with Mailpit(request.param) as started:
+        yield started

@@ -5,6 +5,7 @@ import copy
 import email.errors
 import email.parser
 import email.policy
+import socket
 import time
 import uuid
 from datetime import datetime
@@ -147,6 +148,8 @@ class User:
             server.host, server.oracle_port, ssl=implicit, ssl_context=context, timeout=120
         )
         client.normalise_times = False
+        # imaplib writes a literal in pieces, and would wait for a delayed ACK between them.
+        client.socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         if not implicit:
             client.starttls(context)
         if self.password.isascii():
@@ -209,16 +212,23 @@ class User:
         This version makes the mailbox anew, which IMAP does not allow for INBOX. Servers that
         can be reached from behind override it.
         """
-        with self.imap() as client:
-            before = client.select_folder(mailbox, readonly=True)[b"UIDVALIDITY"]
-            held = client.fetch(client.search(), ["FLAGS", "INTERNALDATE", "BODY.PEEK[]"])
+        before, held = self.uidvalidity(mailbox), self._export(mailbox)
         with self.imap() as client:
             while client.folder_status(mailbox, ["UIDVALIDITY"])[b"UIDVALIDITY"] == before:
                 time.sleep(0.1)  # Some servers take UIDVALIDITY from the clock.
                 client.delete_folder(mailbox)
                 client.create_folder(mailbox)
-            for _, data in sorted(held.items(), reverse=True):
-                client.append(mailbox, data[b"BODY[]"], _flags(data), data[b"INTERNALDATE"])
+            for message in reversed(held):
+                client.append(mailbox, *message)
+
+    def _export(self, mailbox: str) -> list[tuple[bytes, tuple[str, ...], datetime]]:
+        """The arguments of the APPENDs that would fill this mailbox again, in UID order."""
+        with self.imap() as client:
+            client.select_folder(mailbox, readonly=True)
+            held = client.fetch(client.search(), ["FLAGS", "INTERNALDATE", "BODY.PEEK[]"])
+        return [
+            (one[b"BODY[]"], _flags(one), one[b"INTERNALDATE"]) for _, one in sorted(held.items())
+        ]
 
     def _create(self, *parts: str) -> str:
         """Create each level that is missing, and return the path of the last."""

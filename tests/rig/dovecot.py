@@ -14,10 +14,11 @@ from imapclient import imap_utf7
 
 from tests.rig import filters
 from tests.rig.base import MailServer, User, new_credentials
+from tests.rig.containers import Container, use_containers
 from tests.rig.process import REPOSITORY, Daemon, Unavailable, free_port
 from tests.rig.smtp import RecordingSmtp
 from tests.rig.tap import Tap
-from tests.rig.tls import rig_certificate
+from tests.rig.tls import rig_certificate, trusting
 
 _FILTERS = {"dovecot-nomove": filters.hide_move, "dovecot-bare": filters.hide_extensions}
 
@@ -129,7 +130,7 @@ class Dovecot(MailServer):
         shutil.copy(self.certificate.key_file, self.root / "key.pem")
 
     def _launch(self):
-        self._process = self._run_locally()
+        self._process = self._run_container() if use_containers() else self._run_locally()
         for listener in self._listeners:
             listener.start()
 
@@ -150,6 +151,19 @@ class Dovecot(MailServer):
             login_user=self.owner.pw_name,
         )
         return Daemon([program, "-F", "-c", config], [self._own_port], self.root / "log")
+
+    def _run_container(self):
+        self._write_config(
+            run="/run/dovecot",
+            listen="*",
+            internal_user="dovecot",
+            internal_group="dovecot",
+            login_user="dovenull",
+        )
+        container = Container("dovecot", self.root, {"IMAP_PORT": self._own_port})
+        context = trusting(self.ca_file) if self.imap_security == "tls" else None
+        container.wait_for_greeting(self._own_port, context)
+        return container
 
     def _write_config(self, **settings) -> Path:
         ports = {"tls_port": 0, "starttls_port": 0, f"{self.imap_security}_port": self._own_port}

@@ -7,19 +7,20 @@ from datetime import UTC, datetime
 import pytest
 from imapclient.exceptions import LoginError
 
+from tests.rig import corpus
 from tests.rig.letters import letter
 from tests.rig.tls import trusting
 
 
-def smtp_client(user):
-    server = user.server
-    context = trusting(server.pinned_cert or server.ca_file)
-    if server.smtp_security == "tls":
-        client = smtplib.SMTP_SSL(server.host, user.smtp_port, "localhost", context=context)
+def smtp_client(env):
+    host, port = env["MAILGW_SMTP_HOST"], int(env["MAILGW_SMTP_PORT"])
+    context = trusting(env["MAILGW_CA_FILE"])
+    if env["MAILGW_SMTP_SECURITY"] == "tls":
+        client = smtplib.SMTP_SSL(host, port, "localhost", context=context)
     else:
-        client = smtplib.SMTP(server.host, user.smtp_port, "localhost")
+        client = smtplib.SMTP(host, port, "localhost")
         client.starttls(context=context)
-    client.login(user.username, user.password)
+    client.login(env["MAILGW_USERNAME"], env["MAILGW_PASSWORD"])
     return client
 
 
@@ -86,7 +87,7 @@ def test_smtp_records_and_misbehaves_on_request(server, user):
     smtp, raw = server.smtp, letter()
     smtp.refused.add("gone@example.org")
     smtp.files_sent_copy = True
-    with smtp_client(user) as client:
+    with smtp_client(user.env()) as client:
         refused = client.sendmail(user.email, ["bo@example.org", "gone@example.org"], raw)
         smtp.drop_after_data = True
         with pytest.raises(smtplib.SMTPServerDisconnected):
@@ -107,3 +108,37 @@ def test_smtp_records_a_password_sent_in_the_clear(server, user):
         assert not client.has_extn("starttls")
         assert client.mail(user.email)[0] == 530
     assert server.smtp.logins[0] == (user.username, "wrong", False, False)
+
+
+def test_greenmail_delivers_between_its_users(greenmail):
+    sender, recipient = greenmail.new_user(), greenmail.new_user()
+    with smtp_client(sender.env()) as client:
+        client.sendmail(sender.email, [recipient.email], letter(subject="Hello"))
+    assert [one.subject for one in recipient.messages()] == ["Hello"]
+
+
+def test_mailpit_shows_what_it_was_sent(mailpit, dovecot_user):
+    raw = letter(subject="Grüße", attachments=[("a.bin", "application/octet-stream", b"\0\1")])
+    with smtp_client(mailpit.env(dovecot_user)) as client:
+        client.sendmail(dovecot_user.email, ["owner@example.com"], raw)
+    [message] = mailpit.messages()
+    assert message["Subject"] == "Grüße"
+    assert mailpit.attachments(message) == {"a.bin": b"\0\1"}
+    assert mailpit.raw(message).endswith(raw)
+
+
+def test_a_big_mailbox_holds_what_its_records_say(dovecot):
+    user = corpus.big_user(dovecot, total=500)
+    filed = user.filed["INBOX"]
+    assert len(corpus.messages()) == 6046
+    assert len({one.message_id for folder in user.filed.values() for one in folder}) == 500
+    assert {(one.uid, one.message_id, bool(one.flags)) for one in user.messages()} == {
+        (one.uid, one.message_id, one.seen) for one in filed
+    }
+    with user.imap() as client:
+        client.select_folder("INBOX", readonly=True)
+        newest_first = client.sort("REVERSE ARRIVAL")
+    assert newest_first == [one.uid for one in filed]
+    assert set(newest_first[:20]) != set(sorted(newest_first)[-20:])
+    replies = [one for one in user.messages("Sent") if corpus.THREAD_SUBJECT in one.subject]
+    assert [one.message_id for one in replies] == list(corpus.THREAD_MESSAGE_IDS[1::3])
