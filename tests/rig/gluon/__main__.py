@@ -1,0 +1,3 @@
+from tests.rig.gluon.build import binary
+
+print(binary())
