@@ -8,7 +8,7 @@ import keyring.backends.fail
 import pytest
 
 from tests.rig.mailpit import Mailpit
-from tests.rig.process import Unavailable
+from tests.rig.process import Unavailable, in_ci
 from tests.rig.servers import CONTRACT_SERVERS, Servers
 
 pytest_plugins = ["tests.assistant"]
@@ -45,7 +45,7 @@ def _skip_if_unavailable():
     try:
         yield
     except Unavailable as missing:
-        if os.environ.get("CI", "").lower() in ("true", "1"):
+        if in_ci():
             raise
         pytest.skip(str(missing))
 
@@ -61,14 +61,25 @@ def rig():
         yield servers
 
 
-@pytest.fixture(autouse=True)
-def _isolated(monkeypatch, tmp_path_factory, rig):
-    """Keep each test from the developer's accounts and keyring, and from the test before it."""
+def _isolate(monkeypatch, tmp_path_factory):
     for name in [name for name in os.environ if name.startswith("MAILGW_")]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("MAILGW_HOME", str(tmp_path_factory.mktemp("mailgw-home")))
     monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")
     keyring.set_keyring(keyring.backends.fail.Keyring())
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _isolated_run(tmp_path_factory):
+    """Keep even the fixtures that outlive a test from the developer's accounts and keyring."""
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        _isolate(monkeypatch, tmp_path_factory)
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _isolated_test(monkeypatch, tmp_path_factory, rig):
+    _isolate(monkeypatch, tmp_path_factory)
     rig.reset_smtp()
 
 

@@ -109,6 +109,7 @@ class Dovecot(MailServer):
         self._launch()
 
     def new_user(self, password=None, quota=None):
+        """`quota` is in bytes."""
         user = DovecotUser(self, *new_credentials(password))
         user.home.mkdir()
         self.hand_over(user.home)
@@ -184,7 +185,7 @@ class DovecotUser(User):
         return inbox if mailbox == "INBOX" else inbox / imap_utf7.encode(mailbox).decode()
 
     def set_quota(self, size: int | None) -> None:
-        """Limit the mailbox to this many bytes, from the next login on."""
+        """Limit the mailbox, in bytes, from the next login on. A change takes a second."""
         self._quota = size
         self._write_record()
 
@@ -217,9 +218,7 @@ class DovecotUser(User):
     def _write_record(self):
         owner = self.server.owner
         secret = "{PLAIN.BASE64}" + base64.b64encode(self.password.encode()).decode()
-        extra = "nodelay=y"
-        if self._quota is not None:
-            extra += f" userdb_quota_rule=*:bytes={self._quota}"
+        extra = "" if self._quota is None else f"userdb_quota_rule=*:bytes={self._quota}"
         record = self.server.root / "users" / self.username
         changed = record.exists()
         record.write_text(

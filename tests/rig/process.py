@@ -12,7 +12,7 @@ from pathlib import Path
 
 LOOPBACK = "127.0.0.1"
 REPOSITORY = Path(__file__).resolve().parents[2]
-CACHE = Path(os.environ.get("RIG_CACHE") or REPOSITORY / ".cache")
+CACHE = Path(os.environ.get("RIG_CACHE") or REPOSITORY / ".cache").resolve()
 
 # Runs a command beside a watchdog that kills the whole group once our end of stdin closes,
 # so that even a test run that is killed leaves no server behind.
@@ -23,6 +23,10 @@ _given_ports = set()
 
 class Unavailable(Exception):
     """Something that the rig needs is not installed. Tests skip, except in CI."""
+
+
+def in_ci() -> bool:
+    return os.environ.get("CI", "").lower() in ("true", "1")
 
 
 def free_port() -> int:
