@@ -186,7 +186,9 @@ def test_greeting_mailboxes_and_certificate(user):
 def test_delivery_keeps_the_date_and_stamps_proton_headers(user):
     arrived = datetime(2020, 5, 17, 8, 30, tzinfo=UTC)
     raw = b"X-Pm-Internal-Id: forged\r\nReferences: <a@b>\r\nSubject: \xff\r\n\r\nNo date\x00\r\n"
-    uid = user.deliver(raw, flags=["\\Deleted", "\\Answered"], arrived=arrived)
+    uid = user.deliver(
+        b"From a@b 2020\r\n" + raw, flags=["\\Deleted", "\\Answered"], arrived=arrived
+    )
     with user.imap() as client:
         client.select_folder("INBOX")
         assert client.fetch([uid], ["INTERNALDATE"])[uid][b"INTERNALDATE"] == arrived
@@ -199,6 +201,25 @@ def test_delivery_keeps_the_date_and_stamps_proton_headers(user):
     assert parsed(stored.raw)["References"] == f"<a@b> {stored.message_id}"
     with pytest.raises(Refused, match="header"):
         user.deliver(b"Bad\xff name: x\r\n\r\n")
+
+
+def test_append(user):
+    written = datetime(2019, 1, 2, tzinfo=UTC)
+    with user.imap() as client:
+        client.append("Archive", letter(date=written), msg_time=datetime.now(UTC))
+        client.select_folder("Archive")
+        assert client.fetch([1], ["INTERNALDATE"])[1][b"INTERNALDATE"] == written
+        # With its X-Pm-Gluon-Id, a message is copied, not imported again.
+        client.append(user.label("x"), user.messages("Archive")[0].raw)
+        assert len(user.messages("All Mail")) == 1
+        # Imported without a Received header, it counts as sent.
+        client.move([1], "INBOX")
+        assert places(user) == {"Sent", X}
+        with pytest.raises(IMAPClientError, match="'Date' not found"):
+            client.append("INBOX", letter(date=""))
+        with pytest.raises(IMAPClientError, match="operation not allowed"):
+            client.append("All Mail", letter())
+    assert len(user.messages("Recovered Messages")) == 1
 
 
 def test_a_draft_is_rebuilt(user):

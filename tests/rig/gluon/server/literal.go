@@ -15,6 +15,10 @@ import (
 
 // stamp sets the headers that Bridge gives every message, in place of any that a sender wrote.
 func stamp(literal []byte, id imap.MessageID, arrived time.Time) ([]byte, error) {
+	// Bridge drops an mbox separator, which Gluon cannot parse.
+	if bytes.HasPrefix(literal, []byte("From ")) {
+		_, literal, _ = bytes.Cut(literal, []byte("\n"))
+	}
 	header, err := rfc822.Parse(literal).ParseHeader()
 	if err != nil {
 		return nil, err
