@@ -1,0 +1,1 @@
+"""Attachments as text and images, parsed in a confined process."""
