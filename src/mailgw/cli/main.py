@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from mailgw.cli import accounts
+from mailgw.cli import accounts, mail, serve
 from mailgw.model.errors import MailgwError
 
 app = typer.Typer(
@@ -15,7 +15,7 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
-for commands in (accounts,):
+for commands in (accounts, serve, mail):
     app.add_typer(commands.app)
 
 

@@ -75,6 +75,7 @@ class Connection(asyncio.Protocol):
         self.greeting = ""
         self.capabilities: frozenset[str] = frozenset()
         self.selected: Selection | None = None
+        self.reused = False
         # Sent ahead of the next flight, whatever the answer, to save a round trip.
         self.prelude: list[Command] = []
         self._read_only = read_only

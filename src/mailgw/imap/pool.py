@@ -55,6 +55,7 @@ class Pool:
 
     def _give_back(self, connection: Connection) -> None:
         if connection.is_open:
+            connection.reused = True
             loop = asyncio.get_running_loop()
             self._idle[connection] = loop.call_later(IDLE_SECONDS, self._expire, connection)
 

@@ -135,3 +135,15 @@ def wanted_words(query: Query) -> list[str]:
         for leaf, positive in leaves(query)
         if positive and isinstance(leaf, Text) and leaf.field in ("any", "subject")
     ]
+
+
+def evaluate(query: Query, verdict: Callable[[Leaf], bool | None]) -> bool | None:
+    """Whether `query` holds, or None while that depends on a leaf without a verdict."""
+    if isinstance(query, And | Or):
+        decisive = isinstance(query, Or)
+        verdicts = [evaluate(term, verdict) for term in query.terms]
+        return decisive if decisive in verdicts else None if None in verdicts else not decisive
+    if isinstance(query, Not):
+        inner = evaluate(query.term, verdict)
+        return None if inner is None else not inner
+    return verdict(query)

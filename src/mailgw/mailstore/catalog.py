@@ -1,0 +1,36 @@
+"""Remembers facts that cannot change while a mailbox keeps its UIDVALIDITY."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from mailgw.model.mail import Identity
+from mailgw.model.mailbox import Mailbox
+
+
+class Stamp(NamedTuple):
+    """Cheap for any server to give, and the same for every label and copy of a message."""
+
+    arrival: int
+    size: int
+
+
+@dataclass
+class Known:
+    uidvalidity: int
+    stamps: dict[int, Stamp] = field(default_factory=dict)
+    identities: dict[int, Identity] = field(default_factory=dict)
+
+
+class Catalog:
+    def __init__(self) -> None:
+        self._mailboxes: dict[Mailbox, Known] = {}
+
+    def of(self, mailbox: Mailbox, uidvalidity: int) -> Known:
+        known = self._mailboxes.get(mailbox)
+        if known is None or known.uidvalidity != uidvalidity:
+            known = self._mailboxes[mailbox] = Known(uidvalidity)
+        return known
+
+    def highest_stamped(self, mailbox: Mailbox) -> int:
+        known = self._mailboxes.get(mailbox)
+        return max(known.stamps, default=0) if known else 0

@@ -1,0 +1,182 @@
+"""Fetches the facts about messages, from the cheapest (stamps) to whole envelopes."""
+
+import email.utils
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+from mailgw.imap.commands import Syntax
+from mailgw.imap.replies import FetchItems, flags_of, section_of
+from mailgw.mailstore.catalog import Stamp
+from mailgw.mailstore.session import Opened, Session
+from mailgw.message.attachments import attachment_count
+from mailgw.message.headers import Headers
+from mailgw.model.mail import Envelope, Hit, Identity
+from mailgw.model.mailbox import Mailbox, Place, Semantics
+from mailgw.model.tokens import digest
+
+STAMP_ITEMS = "INTERNALDATE RFC822.SIZE"
+
+_IDENTITY_FIELDS = "MESSAGE-ID X-PM-INTERNAL-ID FROM SUBJECT DATE"
+_ENVELOPE_FIELDS = f"{_IDENTITY_FIELDS} TO CC REFERENCES IN-REPLY-TO LIST-ID"
+_LATEST_DATE = 32503680000  # The year 3000, beyond which Windows cannot show a time.
+
+
+def by_mailbox(places: Iterable[Place]) -> dict[Mailbox, list[int]]:
+    uids = defaultdict(list)
+    for mailbox, uid in places:
+        uids[mailbox].append(uid)
+    return uids
+
+
+def fact_items(session: Session) -> str:
+    """What every envelope needs besides its headers."""
+    gmail = session.directory.semantics is Semantics.GMAIL
+    return f"UID FLAGS {STAMP_ITEMS}{' X-GM-MSGID X-GM-THRID' if gmail else ''}"
+
+
+def identity_items(session: Session) -> str:
+    return f"{fact_items(session)} BODY.PEEK[HEADER.FIELDS ({_IDENTITY_FIELDS})]"
+
+
+def envelope_items(session: Session) -> str:
+    return f"{fact_items(session)} BODY.PEEK[HEADER.FIELDS ({_ENVELOPE_FIELDS})]"
+
+
+async def fetch(
+    session: Session, wanted: Mapping[str, Iterable[Place]], *, fallback: str = ""
+) -> dict[Place, FetchItems]:
+    """Fetches each list of items for its places, in one flight. Vanished mail is left out.
+
+    One message that the server chokes on fails its whole command, so the rest is asked for again
+    one by one, with the plainer `fallback` items where those are given.
+    """
+    requests = [
+        (mailbox, uids, items)
+        for items, places in wanted.items()
+        for mailbox, uids in by_mailbox(places).items()
+    ]
+    fetched, failed = await _fetch_once(session, requests)
+    for plainer in ("", fallback):
+        singly = [(place.mailbox, [place.uid], plainer or items) for place, items in failed[:500]]
+        more, failed = await _fetch_once(session, singly)
+        fetched |= more
+    return fetched
+
+
+async def _fetch_once(
+    session: Session, requests: Sequence[tuple[Mailbox, list[int], str]]
+) -> tuple[dict[Place, FetchItems], list[tuple[Place, str]]]:
+    commands = defaultdict(list)
+    for mailbox, uids, items in requests:
+        commands[mailbox] += session.per_uid_set("UID FETCH", uids, [Syntax(items)])
+    opened = {one.mailbox: one for one in await session.visit(list(commands.items()))}
+    answers = {mailbox: one.replies.fetched() for mailbox, one in opened.items()}
+    fetched, failed = {}, []
+    for mailbox, uids, items in requests:
+        for uid in uids:
+            answer = answers[mailbox].get(uid, {})
+            # A flag change that the server volunteers is no answer.
+            if answer.keys() - {b"UID", b"FLAGS", b"MODSEQ"} or (answer and items == "UID FLAGS"):
+                fetched[Place(mailbox, uid)] = answer
+            elif opened[mailbox].replies.failure:
+                failed.append((Place(mailbox, uid), items))
+    return fetched, failed
+
+
+def note_stamps(session: Session, opened: Opened) -> None:
+    stamps = session.known(opened.mailbox).stamps
+    for uid, items in opened.replies.fetched().items():
+        if b"INTERNALDATE" in items:
+            stamps[uid] = stamp_of(items)
+
+
+async def learn_stamps(session: Session, uids: Mapping[Mailbox, Collection[int]]) -> None:
+    unknown = (
+        Place(mailbox, uid)
+        for mailbox, wanted in uids.items()
+        for uid in set(wanted) - session.known(mailbox).stamps.keys()
+    )
+    for place, items in (await fetch(session, {f"UID {STAMP_ITEMS}": unknown})).items():
+        session.known(place.mailbox).stamps[place.uid] = stamp_of(items)
+
+
+async def learn_identities(session: Session, uids: Mapping[Mailbox, Collection[int]]) -> None:
+    unknown = (
+        Place(mailbox, uid)
+        for mailbox, wanted in uids.items()
+        for uid in set(wanted) - session.known(mailbox).identities.keys()
+    )
+    for place, items in (await fetch(session, {identity_items(session): unknown})).items():
+        known = session.known(place.mailbox)
+        known.stamps[place.uid] = stamp_of(items)
+        known.identities[place.uid] = identity_of(
+            session.directory.semantics, items, headers_of(items)
+        )
+
+
+async def fetch_hits(session: Session, places: Iterable[Place]) -> dict[Place, Hit]:
+    plain = envelope_items(session)
+    fetched = await fetch(session, {f"{plain} BODYSTRUCTURE": places}, fallback=plain)
+    return {
+        place: hit_of(
+            session, place, items, headers_of(items), attachment_count(items.get(b"BODYSTRUCTURE"))
+        )
+        for place, items in fetched.items()
+    }
+
+
+def hit_of(
+    session: Session, place: Place, items: FetchItems, headers: Headers, attachments: int
+) -> Hit:
+    envelope = envelope_of(session.directory.semantics, items, headers, attachments)
+    known = session.known(place.mailbox)
+    known.stamps[place.uid] = Stamp(envelope.arrival, envelope.size)
+    known.identities[place.uid] = envelope.identity
+    return Hit((place,), known.uidvalidity, flags_of(items), envelope)
+
+
+def headers_of(items: FetchItems) -> Headers:
+    return Headers.parse(section_of(items, "HEADER.FIELDS") or b"")
+
+
+def stamp_of(items: FetchItems) -> Stamp:
+    date, size = items.get(b"INTERNALDATE"), items.get(b"RFC822.SIZE")
+    parsed = email.utils.parsedate_tz(date.decode("latin-1")) if isinstance(date, bytes) else None
+    arrival = email.utils.mktime_tz(parsed) if parsed and 1970 <= parsed[0] < 2200 else 0
+    return Stamp(max(arrival, 0), size if isinstance(size, int) else 0)
+
+
+def identity_of(semantics: Semantics, items: FetchItems, headers: Headers) -> Identity:
+    # Any sender can write Proton's header, so it counts only where Bridge has set it.
+    proton_id = headers.get("x-pm-internal-id") if semantics is Semantics.PROTON else ""
+    if own_id := items.get(b"X-GM-MSGID") or proton_id:
+        key = digest(str(own_id), 63)
+        return Identity(key, key)
+    arrival, size = stamp_of(items)
+    name = headers.message_id or "\n".join(map(headers.get, ("from", "subject", "date")))
+    return Identity(digest(f"{arrival} {size} {name}", 63), digest(f"{size} {name}", 63))
+
+
+def envelope_of(
+    semantics: Semantics, items: FetchItems, headers: Headers, attachments: int
+) -> Envelope:
+    arrival, size = stamp_of(items)
+    sender = headers.sender
+    date = int(headers.date.timestamp()) if headers.date else 0
+    thread_id = items.get(b"X-GM-THRID")
+    return Envelope(
+        identity=identity_of(semantics, items, headers),
+        arrival=arrival,
+        size=size,
+        date=date if 86400 < date < _LATEST_DATE else arrival,
+        sender=str(sender) if sender else "",
+        sender_address=sender.address.lower() if sender else "",
+        to=tuple(map(str, headers.addresses("to"))),
+        cc=tuple(map(str, headers.addresses("cc"))),
+        subject=headers.subject,
+        message_id=headers.message_id,
+        references=tuple(headers.references),
+        list_id=headers.list_id,
+        thread_id=thread_id if isinstance(thread_id, int) else 0,
+        attachment_count=attachments,
+    )
