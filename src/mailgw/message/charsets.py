@@ -50,11 +50,9 @@ def decode_text(data: bytes, declared: str | None) -> str:
     for candidate in filter(None, candidates):
         with suppress(UnicodeError):
             return data.decode(candidate)
-    if codec:
-        text = data.decode(codec, "replace")
-        damaged = text.count("\ufffd")
-        if 4 * damaged <= len(text) - len(text.encode("ascii", "ignore")):
-            return text  # A few broken characters, not a wrong label.
+    text = data.decode(codec or "utf-8", "replace")
+    if 2 * text.count("\ufffd") <= len(text) - len(text.encode("ascii", "ignore")):
+        return text  # A few broken characters, not a wrong label.
     return data.decode(_detect(data), "replace")
 
 
@@ -74,5 +72,11 @@ def _codec(label: str) -> str | None:
 def _detect(data: bytes) -> str:
     from charset_normalizer import from_bytes
 
-    best = from_bytes(data, cp_isolation=_MAIL_CHARSETS, preemptive_behaviour=False).best()
-    return best.encoding if best else "cp1252"
+    matches = from_bytes(data, cp_isolation=_MAIL_CHARSETS, preemptive_behaviour=False)
+    # Short texts fit many charsets equally well. Then the one that is commonest in mail wins.
+    cleanest = min((match.chaos for match in matches), default=0)
+    fitting = {
+        name for match in matches if match.chaos == cleanest for name in match.could_be_from_charset
+    }
+    best = matches.best()
+    return best.encoding if best and "cp1252" not in fitting else "cp1252"

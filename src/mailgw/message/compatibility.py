@@ -11,7 +11,7 @@ from mailgw.message.parts import Message
 
 _PROPERTY = re.compile(r"(?:^|[{;])\s*+([a-z-]++)\s*+:\s*+([a-z-]*+)(?=[^{};]*+(?:[;}]|$))")
 _AT_RULE = re.compile(r"@[a-z-]+|!important")
-_FUNCTION = re.compile(r"(?<![\w:-])[a-z-]++\(")
+_FUNCTION = re.compile(r"(?<![\w-])[a-z-]++\(")
 _QUERY = re.compile(r"\([a-z-]++(?=\s*+[:)])")
 _UNIT = re.compile(r"(?<=[\s:(,])-?[\d.]++([a-z]++)")
 _PSEUDO = re.compile(r":[a-z-]+")

@@ -46,7 +46,7 @@ def missing_sections(message: Message) -> list[str]:
                 missing.append(part.section)
         elif not part.is_multipart and part.headers is None:
             missing.append(f"{part.section}.HEADER")
-    return missing
+    return missing + [f"{p.section}.MIME" for p in message.root.walk() if p.filename_may_be_cut]
 
 
 def fill(message: Message, sections: Mapping[str, bytes]) -> Message:
@@ -55,6 +55,9 @@ def fill(message: Message, sections: Mapping[str, bytes]) -> Message:
             part = replace(part, source=body, offset=0, size=len(body))
         if (header := sections.get(f"{part.section}.HEADER")) is not None:
             part = replace(part, headers=Headers.parse(header))
+        if (header := sections.get(f"{part.section}.MIME")) is not None:
+            name = parse(header).root.filename or part.filename
+            part = replace(part, filename=name, filename_may_be_cut=False)
         if part.children:
             part = replace(part, children=tuple(map(filled, part.children)))
         return part
@@ -127,9 +130,11 @@ class _Reader:
         for node in fields:
             if not _list(node):
                 break
-            children.append(
-                self.part(_list(node), child_section(section, len(children) + 1), depth + 1)
-            )
+            child = self.part(_list(node), child_section(section, len(children) + 1), depth + 1)
+            # Dovecot cuts an unquoted name at its first space, which takes the ending with it.
+            if child.filename and "." not in child.filename and " " not in child.filename:
+                child = replace(child, filename_may_be_cut=child.content_id == "")
+            children.append(child)
         subtype, pairs, *_ = [*fields[len(children) :], None, None]
         only = children[0] if len(children) == 1 else None
         if only and only.content_type == "text/plain" and not only.size and not only.filename:

@@ -31,6 +31,7 @@ class Part:
     encoding: str = ""
     disposition: str = ""
     filename: str = ""
+    filename_may_be_cut: bool = False  # Only in an outline, until the part's header is filled in.
     content_id: str = ""
     size: int = 0  # In the transfer encoding.
     children: tuple["Part", ...] = ()  # For enclosed mail, its root.

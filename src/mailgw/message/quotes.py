@@ -6,6 +6,7 @@ quote is never enough to be dropped: an answer typed inside one is new text, and
 
 import re
 from collections.abc import Sequence
+from itertools import groupby
 
 from mailgw.message.html.shortening import MARK, NOTE
 
@@ -21,13 +22,14 @@ _WORD = re.compile(
     r"[\u3040-\u30ff\u3400-\u9fff]|[^\W_\u3040-\u30ff\u3400-\u9fff]+|[\u2600-\u27bf\U0001f300-\U0001faff]"
 )
 _WROTE = re.compile(
-    r"\b(?:wrote|writes|said|schrieb|a écrit|escribió|escreveu|ha scritto|schreef|skrev|kirjoitti"
+    r"\b(?:wrote|writes|schrieb|a écrit|escribió|escreveu|ha scritto|schreef|skrev|kirjoitti"
     r"|napisał|pisze|napsal|írta|yazdı|a scris|έγραψε|написала?|пишет|menulis|đã viết)\b"
     r"|写道|寫道|書きました|작성|כתב|كتب",
     re.IGNORECASE,
 )
-_ADDRESS_OR_TIME = re.compile(r"\w@\w|\d[:.]\d\d|\b(?:19|20)\d\d")
-_OPENS_ATTRIBUTION = re.compile(r"(?:On|Am|Le|El|Em|Il|Op|Den|På|W dniu|Dne)\s.*\d")
+_DATED_ADDRESS = re.compile(r"\d:\d\d.*\w@[\w.-]+>?\s?:$")
+_PERSONAL = re.compile(r"\b(?:you|I|we|he|she|they)\b", re.IGNORECASE)
+_OPENS_ATTRIBUTION = re.compile(r"(?:On|At|Am|Le|El|Em|Il|Op|Den|På|W dniu|Dne|在)\s.*\d|\d")
 _FIELD = re.compile(r"\*{0,2}([^\W\d][\w .-]{0,20}?)\s?\*{0,2}[:：]")
 _FROM = {"from", "von", "de", "da", "van", "från", "fra", "od", "от", "lähettäjä", "kimden"}
 _FROM |= {"发件人", "寄件者", "差出人", "보낸 사람", "feladó"}
@@ -95,8 +97,12 @@ class QuoteTrimmer:
 
     def _repeated(self, lines: list[str], words: list[list[str]]) -> set[int]:
         quoted, headings = _quoted_lines(lines)
-        content = [index for index in sorted(quoted - headings) if words[index]]
-        known = self._known(content, words)
+        content = quoted - headings
+        worded = (index for index in range(len(lines)) if words[index])
+        known: set[int] = set()
+        for is_quote, indexes in groupby(worded, key=content.__contains__):
+            if is_quote:
+                known |= self._known(list(indexes), words)
         dropped: set[int] = set()
         heading: list[int] = []
         passage: list[int] = []  # Known lines since the last new one.
@@ -120,6 +126,8 @@ class QuoteTrimmer:
 
     def _known(self, content: list[int], words: list[list[str]]) -> set[int]:
         stream = [word for index in content for word in words[index]]
+        if len(stream) < _RUN:
+            return {index for index in content if tuple(words[index]) in self._short_lines}
         covered = bytearray(len(stream))
         for position, run in enumerate(_runs(stream)):
             if run in self._runs:
@@ -127,7 +135,7 @@ class QuoteTrimmer:
         known, position = set(), 0
         for index in content:
             start, position = position, position + len(words[index])
-            if all(covered[start:position]) or tuple(words[index]) in self._short_lines:
+            if all(covered[start:position]):
                 known.add(index)
         return known
 
@@ -178,10 +186,12 @@ def _heading(lines: list[str], bare: list[str], index: int) -> range:
             and not _OPENS_ATTRIBUTION.match(line)
             and _OPENS_ATTRIBUTION.match(bare[index - 1][:100])
         ):
-            start -= bare[index - 1][-1] not in ".!?"
+            above = bare[index - 1]
+            start -= above[-1] not in ".!?" and not above[0].isdigit()
         whole = " ".join(bare[start : index + 1])
-        is_dated = len(_ADDRESS_OR_TIME.findall(whole))
-        if is_dated > 2 or (_WROTE.search(whole) and (is_dated or len(whole.split()) <= 4)):
+        is_formula = _OPENS_ATTRIBUTION.match(whole) or "@" in whole or len(whole.split()) <= 4
+        says_who = _WROTE.search(whole) and is_formula and not _PERSONAL.search(whole)
+        if says_who or _DATED_ADDRESS.search(whole):
             return range(start, index + 1)
     if _field_name(line) not in _FROM:
         return range(0)
@@ -191,8 +201,8 @@ def _heading(lines: list[str], bare: list[str], index: int) -> range:
         if _field_name(bare[end]) in _SUBJECT:
             while end + 1 < len(lines) and _field_name(bare[end + 1]) in ("date", "to", "cc"):
                 end += 1
-            above = next((i for i in (index - 1, index - 2) if i >= 0 and bare[i]), index)
-            return range(above if _RULE.fullmatch(bare[above]) else index, end + 1)
+            rule = next((i for i in (index - 1, index - 2) if i >= 0 and bare[i]), index)
+            return range(rule if _RULE.fullmatch(bare[rule]) else index, end + 1)
     return range(0)
 
 

@@ -215,6 +215,9 @@ def _is_removed(style: Mapping[str, str], em: float) -> bool:
 
 def _is_collapsed(style: Mapping[str, str], em: float) -> bool:
     """A box with no room hides its text only if it also cuts off what overflows."""
+    if "height" not in style and _length(style.get("line-height", ""), em, em) == 0:
+        # Only where the letters have a size: layout cells zero both, and their children reset them.
+        style = {**style, "height": "0" if em >= _MIN_FONT_SIZE else "auto"}
     for side, axis in (("height", "overflow-y"), ("width", "overflow-x")):
         overflow = style.get(axis) or style.get("overflow", "")
         if overflow.startswith(("hidden", "clip", "auto", "scroll")):

@@ -33,6 +33,22 @@ def parse_colour(value: str) -> Colour | None:
     return _from_function(match[1], numbers)
 
 
+def attribute_colour(value: str) -> str:
+    """The HTML Standard's "legacy colour value", by which even `#00000` or `dark` is a colour."""
+    value = value.strip().lower()
+    if value in COLOUR_NAMES or value == "transparent" or re.fullmatch("#[0-9a-f]{3}", value):
+        return value
+    if _FUNCTION.fullmatch(value):
+        return value  # Webmail turns these attributes into CSS.
+    digits = re.sub("[^0-9a-f]", "0", value[:128].removeprefix("#"))
+    width = max(-(-len(digits) // 3), 1)
+    digits = digits.ljust(3 * width, "0")
+    channels = [digits[start : start + width][-8:] for start in range(0, 3 * width, width)]
+    while len(channels[0]) > 2 and all(channel[0] == "0" for channel in channels):
+        channels = [channel[1:] for channel in channels]
+    return "#" + "".join(channel[:2].zfill(2) for channel in channels)
+
+
 def _from_function(name: str, numbers: list[tuple[str, str]]) -> Colour:
     def share(index: int, whole: float) -> float:
         number, percent = numbers[index]

@@ -18,8 +18,8 @@ _MAX_APPLIED = 1_000_000
 _RELEVANT = re.compile(
     r"--.*|display|(?:content-)?visibility|opacity|color|font(?:-size)?|overflow(?:-[xy])?"
     r"|background(?:-color|-image|-clip)?|(?:m(?:ax|in)-)?(?:height|width)|position|left|right"
-    r"|top|bottom|inset|margin(?:-left|-top)?|text-(?:indent|shadow|fill-color)|clip(?:-path)?"
-    r"|transform|scale|translate|zoom|filter|white-space|text-decoration(?:-line)?"
+    r"|top|bottom|inset|line-height|margin(?:-left|-top)?|text-(?:indent|shadow|fill-color)"
+    r"|clip(?:-path)?|transform|scale|translate|zoom|filter|white-space|text-decoration(?:-line)?"
 )
 _STRING = r""""(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.)*+'?"""
 _URL = r"""url\([^()"']*+\)"""

@@ -20,8 +20,10 @@ _TAG = re.compile(
 )
 _NEVER_NESTED = re.compile(
     r"area|base|br|col|embed|hr|img|input|link|meta|param|source|track|wbr|html|head|body"
-    r"|p|li|dd|dt|td|th|tr|tbody|thead|tfoot|colgroup|option|a|nobr|form"
+    r"|p|td|th|tr|tbody|thead|tfoot|colgroup|option|a|nobr|form"
 )
+_CLOSE_CHILDREN = {"table", "div", "p", "blockquote", "ul", "ol", "dl", "center", "section"}
+_ITEMS = {"li": "list", "dd": "definitions", "dt": "definitions"}
 _FORMATTING = re.compile(r"b|big|code|em|font|i|s|small|strike|strong|tt|u")
 
 
@@ -53,10 +55,13 @@ def _check_nesting(html: str, tag_count: int) -> None:
         _, is_closing, name, attributes = tag.groups()
         if not name:
             continue
-        if name in ("td", "th"):
-            left_open.clear()
+        if name in ("td", "th", "tr") and open_names["table"]:  # These close what a cell holds.
+            while stack[-1][0] != "table":
+                open_names[stack.pop()[0]] -= 1
         reopened += len(left_open)
         if not is_closing:
+            if name in _ITEMS and _follows_open_item(stack, name):
+                continue
             if not _NEVER_NESTED.fullmatch(name) or (name == "p" and not open_names["p"]):
                 stack.append((name, attributes))
                 open_names[name] += 1
@@ -70,4 +75,7 @@ def _check_nesting(html: str, tag_count: int) -> None:
             raise too_deep()
 
 
-_CLOSE_CHILDREN = frozenset({"table", "div", "p", "blockquote", "ul", "ol", "center", "section"})
+def _follows_open_item(stack: list[tuple[str, str]], name: str) -> bool:
+    """A list item closes the one before it, instead of nesting in it."""
+    parents = (parent for parent, _ in reversed(stack[-8:]) if not _FORMATTING.fullmatch(parent))
+    return _ITEMS.get(next(parents, "")) == _ITEMS[name]

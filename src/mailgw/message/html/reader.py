@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Callable, Mapping
-from functools import partial
+from functools import lru_cache, partial
 from urllib.parse import urljoin
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from mailgw.message.html import Anchor, Page, shortening
 from mailgw.message.html.appearance import Look, restyle
+from mailgw.message.html.colours import attribute_colour
 from mailgw.message.html.css import Declarations, declarations, matched_rules
 from mailgw.message.html.limits import MAX_DEPTH, parse_within_limits, too_deep
 from mailgw.message.html.writer import (
@@ -28,7 +29,7 @@ from mailgw.message.invisible import one_line, strip_invisible
 Attributes = Mapping[str, str | None]
 Closer = str | Callable[[], None]
 
-_NOT_CONTENT = frozenset({"head", "title", "style", "script", "-comment", "xml", None})
+_NOT_CONTENT = frozenset({"head", "title", "style", "script", "-comment", None})
 _NOT_DRAWN = frozenset(
     {"template", "iframe", "noembed", "noframes", "datalist", "desc", "metadata", "defs", "rp"}
     | {"video", "audio", "canvas", "symbol"}
@@ -219,7 +220,7 @@ class _Reader:
     def image(self, node: LexborNode, attributes: Attributes, look: Look) -> Closer:
         """Clients show the alternative text until the reader lets them load pictures."""
         alt = " ".join((attributes.get("alt") or "").replace(_LINK, "").split())
-        if alt and look.is_visible and _is_drawn(node):
+        if alt and look.is_seen and _is_drawn(node):
             is_emoji = len(alt) <= 8 and not _WORD.search(alt)
             self.dropped = self.dropped or len(alt) > _MAX_ALT
             self.out.append(alt if is_emoji else f" [{alt[:_MAX_ALT]}] ")
@@ -261,7 +262,12 @@ class _Reader:
         indent = FIXED_SPACE * 2 * min(len(self.counters) - 1, 6)
         bullet = "-" if number is None else f"{number}."
         self.out.append(f"{LINE}{indent}{bullet}{JOIN}" if look.is_seen else LINE)
-        return LINE
+        return partial(self.end_item, len(self.out))
+
+    def end_item(self, start: int) -> None:
+        if not any(self.out[index].strip() for index in range(start, len(self.out))):
+            del self.out[start - 1 :]
+        self.out.append(LINE)
 
     def table(self, node: LexborNode, attributes: Attributes, look: Look) -> Closer:
         self.tables.append(Table())
@@ -304,8 +310,9 @@ _OPENERS: dict[str, Callable[[_Reader, LexborNode, Attributes, Look], Closer]] =
 }
 
 
+@lru_cache(maxsize=1024)
 def _hint(name: str, value: str | None) -> Declarations:
-    return ((name, value.strip().lower(), False),) if value else ()
+    return ((name, attribute_colour(value), False),) if value else ()
 
 
 def _gap_for(display: str, usual: str) -> str:
