@@ -7,7 +7,7 @@ from typing import Any
 
 from mailgw.accounts.account import Account
 from mailgw.accounts.files import nearest, read_toml, validate
-from mailgw.accounts.paths import config_file
+from mailgw.accounts.paths import absolute_path, config_file
 from mailgw.accounts.settings import ALTERNATIVES, Settings, build_account
 from mailgw.model.errors import ConfigError, NotFound
 
@@ -29,7 +29,7 @@ def is_account_name(name: str) -> bool:
 
 def load_accounts(selected: Sequence[str] = ()) -> tuple[Account, ...]:
     """The selected accounts, or all of them. Empty if nothing is configured."""
-    tables, variables = stored_tables(), _variables()
+    tables, variables = stored_tables(), read_variables()
     identifying = [_variable(key) for key in variables if _ONE_ACCOUNT_ONLY.fullmatch(key)]
     if not tables and identifying:
         tables = {"default": {}}
@@ -96,11 +96,8 @@ def _variable(key: str) -> str:
     return _PREFIX + key.upper()
 
 
-def _absolute(path: str) -> str:
-    return os.path.abspath(os.path.expanduser(path.strip()))
-
-
-def _variables() -> dict[str, str]:
+def read_variables() -> dict[str, str]:
+    """The settings that MAILGW_* variables give, by config key."""
     found = {}
     for variable, value in os.environ.items():
         if not variable.startswith(_PREFIX):
@@ -111,7 +108,7 @@ def _variables() -> dict[str, str]:
             if meant := nearest(key, Settings.model_fields, cutoff=0.8):
                 raise ConfigError(f"{variable}: unknown variable. Did you mean {_variable(meant)}?")
         elif key == "attach_from":
-            found[key] = ",".join(_absolute(path) for path in value.split(",") if path.strip())
+            found[key] = ",".join(absolute_path(path) for path in value.split(",") if path.strip())
         elif value.strip(", \t\r\n") or key in _MAY_BE_EMPTIED:
-            found[key] = _absolute(value) if key in _PATHS else value
+            found[key] = absolute_path(value) if key in _PATHS else value
     return found

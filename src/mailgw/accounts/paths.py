@@ -7,9 +7,13 @@ from pathlib import Path
 import platformdirs
 
 
+def absolute_path(path: str) -> str:
+    return os.path.abspath(os.path.expanduser(path.strip()))
+
+
 def _home() -> Path | None:
     home = os.environ.get("MAILGW_HOME", "").strip()
-    return Path(os.path.expanduser(home)).absolute() if home else None
+    return Path(absolute_path(home)) if home else None
 
 
 def config_dir() -> Path:

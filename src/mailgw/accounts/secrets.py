@@ -95,7 +95,7 @@ def _from_keyring(account: Account) -> str:
     if not secret:
         raise ConfigError(
             f"The keyring has no password for {account.username} at {account.imap}. Run "
-            f"`mailgw add-account {account.email} --name {account.name} --replace`, or set "
+            f"`mailgw add-account {account.email} --name {account.name} --update`, or set "
             "MAILGW_PASSWORD_FILE, MAILGW_PASSWORD_COMMAND or MAILGW_PASSWORD."
         )
     return secret

@@ -15,7 +15,7 @@ from mailgw.accounts.account import Endpoint, Trust
 from mailgw.accounts.files import read_text
 from mailgw.accounts.probe import Peer, probe
 from mailgw.accounts.settings import is_loopback
-from mailgw.model.errors import CertificateRejected, ConfigError, ConnectionFailed
+from mailgw.model.errors import CertificateRejected, ConfigError, ConnectionFailed, InvalidInput
 
 _PEM = re.compile(r"-----BEGIN CERTIFICATE-----[A-Za-z0-9+/=\s]+-----END CERTIFICATE-----")
 # X509_V_ERR_* in OpenSSL's x509_vfy.h.
@@ -24,6 +24,17 @@ _NOT_YET_VALID, _EXPIRED, _WRONG_HOST, _WRONG_IP = 9, 10, 62, 64
 
 def fingerprint(certificate: bytes) -> str:
     return hashlib.sha256(certificate).digest().hex(":").upper()
+
+
+def parse_fingerprint(text: str) -> str:
+    """Accepts what OpenSSL, browsers and mailgw print, and returns mailgw's spelling."""
+    digits = re.sub(r"^sha256(fingerprint)?=?", "", re.sub(r"[\s:-]", "", text.lower()))
+    if not re.fullmatch("[0-9a-f]{64}", digits):
+        raise InvalidInput(
+            "--pin takes a certificate's SHA-256 fingerprint: 64 hexadecimal digits, with or "
+            "without colons. Run the command without it to see the server's."
+        )
+    return bytes.fromhex(digits).hex(":").upper()
 
 
 def read_certificates(path: Path) -> tuple[bytes, ...]:
@@ -49,7 +60,7 @@ def ssl_context(trust: Trust) -> ssl.SSLContext:
         return _system_context()
     try:
         return anchored_context(read_certificates(path), pinned=trust.pinned_cert is not None)
-    except ssl.SSLError:
+    except (ssl.SSLError, ValueError):
         raise _not_certificates(path) from None
 
 
@@ -172,20 +183,30 @@ async def _explain_certificate(
         pinned = read_certificates(trust.pinned_cert)
         if peer is None or peer.certificate not in pinned:
             return _changed(endpoint, pinned, presented)
-    if error.verify_code in (_EXPIRED, _NOT_YET_VALID):
-        problem = "has expired" if error.verify_code == _EXPIRED else "is not valid yet"
-        advice = "Check this computer's clock. If it is right, the server needs a new certificate."
-    elif error.verify_code in (_WRONG_HOST, _WRONG_IP):
-        problem = f"was issued for another name than {endpoint.host}"
-        advice = "Use the host name that the provider gives, or pin it with `mailgw repin`."
-    else:
-        judge = trust.pinned_cert or trust.ca_file or "this system"
-        problem = f"is not trusted by {judge} ({error.verify_message})"
-        advice = (
-            "If the server is yours or a local bridge, pin it with `mailgw repin`, or name a PEM "
-            "file in MAILGW_PINNED_CERT or MAILGW_CA_FILE."
-        )
+    problem, advice = diagnose_certificate(error, endpoint, trust)
     return CertificateRejected(
         f"The certificate of {endpoint} {problem}. No password was sent.\n"
         f"  presented: SHA-256 {presented}\n{advice}"
+    )
+
+
+def diagnose_certificate(
+    error: ssl.SSLCertVerificationError, endpoint: Endpoint, trust: Trust
+) -> tuple[str, str]:
+    """What is wrong, as the end of a sentence about the certificate, and what to do."""
+    if error.verify_code in (_EXPIRED, _NOT_YET_VALID):
+        return (
+            "has expired" if error.verify_code == _EXPIRED else "is not valid yet",
+            "Check this computer's clock. If it is right, the server needs a new certificate.",
+        )
+    if error.verify_code in (_WRONG_HOST, _WRONG_IP):
+        return (
+            f"was issued for another name than {endpoint.host}",
+            "Use the host name that the provider gives, or pin it with `mailgw repin`.",
+        )
+    judge = trust.pinned_cert or trust.ca_file or "this system"
+    return (
+        f"is not trusted by {judge} ({error.verify_message})",
+        "If the server is yours or a local bridge, pin it with `mailgw repin` or `mailgw "
+        "add-account`, or name a PEM file in MAILGW_PINNED_CERT or MAILGW_CA_FILE.",
     )
