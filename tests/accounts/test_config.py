@@ -176,6 +176,11 @@ def test_a_mistake_is_named_without_its_value(line, advice):
     assert "hunter2" not in message
 
 
+def test_a_quoted_version_and_a_blank_name_are_read():
+    write(f'version = "1"\n{WORK}display_name = ""')
+    assert load_accounts()[0].display_name == ""
+
+
 def test_a_later_format_is_refused():
     write("version = 2\n" + WORK)
     assert "upgrade mailgw" in refusal()

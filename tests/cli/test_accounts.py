@@ -278,6 +278,7 @@ def test_the_wizard_on_a_terminal(server, user, vault):
     )
     assert status == 0, screen
     assert shown(server.certificate) in screen and user.password not in screen
+    assert "mistyped" not in screen
     assert load_accounts()[0].imap.security == "starttls"
     assert list(vault.entries().values()) == [user.password]
 

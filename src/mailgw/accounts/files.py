@@ -45,11 +45,11 @@ def read_toml(path: Path, what: str) -> dict[str, Any]:
     except tomllib.TOMLDecodeError as error:
         raise ConfigError(
             f"{path} is not valid TOML: {error}. Correct that line: text goes in straight "
-            "quotes, and a Windows path in single ones."
+            "quotes, a Windows path in single ones, and spaces and line ends must be plain ones."
         ) from None
     except RecursionError:
         raise ConfigError(f"{path} is nested too deeply. Remove the extra brackets.") from None
-    if data.pop("version", FORMAT_VERSION) != FORMAT_VERSION:
+    if str(data.pop("version", FORMAT_VERSION)) != str(FORMAT_VERSION):
         raise ConfigError(
             f"{path}: version: this mailgw reads only `version = {FORMAT_VERSION}`. "
             "If a later release wrote the file, upgrade mailgw."

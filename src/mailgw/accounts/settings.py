@@ -60,7 +60,7 @@ class Settings(Table):
     roles: Annotated[dict[Annotated[Role, Lower], Line], BeforeValidator(_role_pairs)] = Field(
         default_factory=dict
     )
-    display_name: Line | None = None
+    display_name: Annotated[Line | None, BeforeValidator(lambda name: name or None)] = None
     aliases: Annotated[tuple[Address, ...], CommaSeparated] = ()
     signature: str = ""
     trusted_recipients: Annotated[tuple[Recipient, ...], CommaSeparated] = ()

@@ -1,13 +1,12 @@
 """The dialogue of `mailgw add-account`. It fills in the account's table of config.toml."""
 
 import asyncio
+import getpass
 import os
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
-
-import typer
 
 from mailgw.accounts import secrets
 from mailgw.accounts.account import Account, Endpoint, Service, Trust
@@ -220,7 +219,9 @@ class Wizard:
             print_text(account.profile.password_hint)
         tries = 0
         while True:
-            secret = str(typer.prompt("Password", hide_input=True))
+            # typer shows its prompt before it turns echo off, which exposes a quick paste.
+            if not (secret := getpass.getpass("Password: ")):
+                continue
             try:
                 asyncio.run(setup.verify_login(account, pins, secret))
                 return secret
