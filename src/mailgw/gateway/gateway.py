@@ -7,12 +7,13 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from mailgw.accounts.account import Access, Account
-from mailgw.model.errors import InvalidInput, NotFound
+from mailgw.model.errors import InvalidInput, NotFound, Refused
 from mailgw.model.ref import Ref, account_tag
 
 if TYPE_CHECKING:
     from mailgw.mailstore.store import MailStore
     from mailgw.message.documents.reader import DocumentReader
+    from mailgw.state.database import State
 
 Progress = Callable[[float, float | None, str], Awaitable[None]]
 
@@ -57,6 +58,14 @@ class OpenAccount(Resources):
         self.on_close(store.close)
         return store
 
+    @cached_property
+    def state(self) -> "State":
+        from mailgw.state.database import State
+
+        state = State(self.account.key)
+        self.on_close(state.close)
+        return state
+
 
 async def _no_progress(_done: float, _total: float | None, _message: str) -> None:
     pass
@@ -87,6 +96,13 @@ class Gateway:
 
     def access(self, opened: OpenAccount) -> Access:
         return min(opened.account.access, self.access_limit)
+
+    def require(self, opened: OpenAccount, access: Access) -> None:
+        if self.access(opened) < access:
+            raise Refused(
+                f"Account {opened.account.name} has `{self.access(opened).name.lower()}` access, "
+                f"and this needs `{access.name.lower()}`. Only its owner can change that."
+            )
 
     def some(self, name: str) -> tuple[OpenAccount, ...]:
         """The account of that name or address, or without a name all of them."""

@@ -115,7 +115,7 @@ class Directory:
         return Semantics.FOLDERS
 
     def _find_roles(self, names: Sequence[str]) -> dict[Role, str]:
-        roles = {Role.INBOX: name for name in names if name.upper() == "INBOX"}
+        roles = {Role.INBOX: next((name for name in names if name.upper() == "INBOX"), "INBOX")}
         top_level = {self._folded(name).removeprefix("inbox/"): name for name in names}
         for attribute, role in ROLE_ATTRIBUTES.items():
             known = [*self._account.profile.roles.get(role, ()), *ROLE_NAMES.get(role, ())]

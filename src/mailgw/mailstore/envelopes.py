@@ -4,7 +4,7 @@ import email.utils
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from mailgw.imap.commands import Syntax
+from mailgw.imap.commands import Command, Syntax
 from mailgw.imap.replies import FetchItems, flags_of, section_of
 from mailgw.mailstore.catalog import Stamp
 from mailgw.mailstore.session import Opened, Session
@@ -66,7 +66,7 @@ async def fetch(
 async def _fetch_once(
     session: Session, requests: Sequence[tuple[Mailbox, list[int], str]]
 ) -> tuple[dict[Place, FetchItems], list[tuple[Place, str]]]:
-    commands = defaultdict(list)
+    commands: dict[Mailbox, list[Command]] = defaultdict(list)
     for mailbox, uids, items in requests:
         commands[mailbox] += session.per_uid_set("UID FETCH", uids, [Syntax(items)])
     opened = {one.mailbox: one for one in await session.visit(list(commands.items()))}

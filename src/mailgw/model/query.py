@@ -100,7 +100,7 @@ def any_of(*terms: Query) -> Query:
 def negation(term: Query) -> Query:
     if isinstance(term, Not):
         return term.term
-    return {EVERYTHING: NOTHING, NOTHING: EVERYTHING}.get(term, Not(term))  # type: ignore[arg-type]
+    return NOTHING if term == EVERYTHING else EVERYTHING if term == NOTHING else Not(term)
 
 
 def conjuncts(query: Query) -> tuple[Query, ...]:

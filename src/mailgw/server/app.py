@@ -31,17 +31,22 @@ logger = logging.getLogger("mailgw")
 
 
 class MailServer(MCPServer[None]):
-    def __init__(self, gateway: Gateway) -> None:
-        super().__init__("mailgw", instructions=INSTRUCTIONS, version=__version__, log_level=None)
+    def __init__(self, gateway: Gateway, **options: Any) -> None:
+        super().__init__(
+            "mailgw", instructions=INSTRUCTIONS, version=__version__, log_level=None, **options
+        )
         self._gateway = gateway
 
+    def callers_gateway(self) -> Gateway:
+        return self._gateway
+
     async def list_tools(self) -> list[ListedTool]:
-        return [_listed(tool) for tool in offered_tools(self._gateway)]
+        return [_listed(tool) for tool in offered_tools(self.callers_gateway())]
 
     async def call_tool(
         self, name: str, arguments: dict[str, Any], context: Context[None, Any] | None = None
     ) -> CallToolResult:
-        gateway = self._gateway
+        gateway = self.callers_gateway()
         if context:
             gateway = replace(gateway, progress=context.report_progress)
         try:

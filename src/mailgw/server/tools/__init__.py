@@ -3,11 +3,11 @@
 from mailgw.gateway.gateway import Gateway
 from mailgw.model.errors import NotFound
 from mailgw.server.tool import Tool
-from mailgw.server.tools import finding, reading
+from mailgw.server.tools import finding, organizing, reading, sending
 
 TOOLS = {
     declared.name: declared
-    for module in (finding, reading)
+    for module in (finding, reading, organizing, sending)
     for declared in vars(module).values()
     if isinstance(declared, Tool)
 }

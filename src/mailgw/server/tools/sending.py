@@ -1,0 +1,1 @@
+"""Tools that write and send mail."""
