@@ -103,7 +103,8 @@ def test_opaque_signed_mail_is_read():
 
 @pytest.mark.parametrize(
     "text",
-    ["👩\u200d👩\u200d👧", "👩🏽\u200d💻", "❤\ufe0f\u200d🔥", "1\ufe0f\u20e3", "می\u200cخواهم", "क्\u200dष",
+    ["👩\u200d👩\u200d👧", "👩🏽\u200d💻", "❤\ufe0f\u200d🔥", "1\ufe0f\u20e3",
+     "می\u200cخواهم", "क्\u200dष",
      "🏴\U000e0067\U000e0062\U000e0073\U000e0063\U000e0074\U000e007f", "葛\U000e0100城"],
 )  # fmt: skip
 def test_joiners_that_scripts_need_stay(text):

@@ -15,6 +15,7 @@ _TOKEN = re.compile(
     |(?P<text>\[[^][]*+\]|\\.|[^"<(,;:=\[\\]+|.)""",
     re.VERBOSE | re.DOTALL,
 )
+_PLAIN = re.compile(r'(?:"(\w[\w .]*\w)" ?|([\w .]*))<([\w.+-]+@[\w.-]+)>', re.ASCII)  # Most are.
 _ESCAPE = re.compile(r"\\(.)")
 _COMMENT = re.compile(r"\([^()]*\)")
 _ROUTE = re.compile(r"^(?:@[^:]*|mailto):")
@@ -40,6 +41,8 @@ class Address:
 
 def parse_addresses(value: str) -> list[Address]:
     """Structure is read before words are decoded, so an encoded name cannot add an address."""
+    if plain := _PLAIN.fullmatch(value):
+        return [Address(plain[1] or (plain[2] or "").strip(), plain[3])]
     groups: list[list[re.Match[str]]] = [[]]
     has_address = False
     for token in _TOKEN.finditer(value):
@@ -79,7 +82,7 @@ def _mailbox(tokens: list[re.Match[str]]) -> Address:
 
 def _phrase(tokens: list[re.Match[str]]) -> str:
     text = "".join(token[0] if token["quoted"] is None else token["quoted"] for token in tokens)
-    return " ".join(decode_words(_ESCAPE.sub(r"\1", text)).split(" ")).strip(" ,;")
+    return decode_words(_ESCAPE.sub(r"\1", text)).strip(" ,;")
 
 
 def _tidy(spec: str) -> str:

@@ -13,6 +13,7 @@ _CARRIERS = (
 )
 _NOISE_RUN = re.compile(f"[{_NOISE}]+")
 _CARRIER_RUN = re.compile(f"[{_CARRIERS}]+")
+_SUSPECT = re.compile(rf"[{_NOISE}{_CARRIERS}\u2028\u2029]")
 _ASCII_CONTROLS = dict.fromkeys([*range(9), *range(11, 32), 127])
 _BLACK_FLAG = "\U0001f3f4"
 # The only tag sequences that are drawn (UTS #51): England, Scotland and Wales.
@@ -29,6 +30,8 @@ def strip_invisible(text: str) -> tuple[str, bool]:
     """The text as it is seen, and whether anything that could carry a message was removed."""
     if text.isascii():
         return text.translate(_ASCII_CONTROLS), False
+    if not _SUSPECT.search(text):
+        return text, False
     text = _NOISE_RUN.sub("", text.lstrip("\ufeff"))
     seen = _CARRIER_RUN.sub(_keep_if_needed, text)
     return seen.replace("\u2028", "\n").replace("\u2029", "\n"), len(seen) < len(text)

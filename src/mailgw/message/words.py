@@ -41,6 +41,8 @@ def decode_words(value: str) -> str:
 
 def split_parameters(value: str) -> tuple[str, dict[str, str]]:
     """A Content-Type or Content-Disposition: its lower-case value and its parameters."""
+    if not value:
+        return "", {}
     pairs: list[tuple[str, str]] = []
     for match in _PARAMETER.finditer(value):
         name, quoted, bare = match.groups()

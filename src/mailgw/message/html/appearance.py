@@ -12,6 +12,9 @@ _MIN_FONT_SIZE = 4  # Pixels, as are all lengths here.
 _MIN_OPACITY = 0.1
 _OFF_SCREEN = 500
 _MAX_VARIABLES = 200
+# Most elements declare no others, and these cannot move or crop a box.
+_TEXT_PROPERTIES = {"color", "font-size", "background-color", "background-image", "text-decoration"}
+_TEXT_PROPERTIES |= {"display", "width", "height", "line-height", "white-space"}
 
 _UNITS = {"": 1, "px": 1, "pt": 4 / 3, "pc": 16, "in": 96, "cm": 37.8, "mm": 3.78, "q": 0.95}
 _UNITS |= {"rem": 16, "vw": 10, "vh": 8, "vmin": 8, "vmax": 10}
@@ -204,7 +207,7 @@ def _background(style: Mapping[str, str], behind: Colour | None, text: Colour) -
 def _is_removed(style: Mapping[str, str], em: float) -> bool:
     if style.get("display") in ("none", "table-column", "table-column-group"):
         return True
-    return (
+    return not style.keys() <= _TEXT_PROPERTIES and (
         style.get("content-visibility") == "hidden"
         or _is_collapsed(style, em)
         or _is_off_screen(style, em)

@@ -14,6 +14,7 @@ from mailgw.message.html.css import Declarations, declarations, matched_rules
 from mailgw.message.html.limits import MAX_DEPTH, parse_within_limits, too_deep
 from mailgw.message.html.writer import (
     BREAK,
+    FIX_SPACES,
     FIXED_SPACE,
     JOIN,
     LINE,
@@ -48,13 +49,13 @@ _BUILT_IN: dict[str, Declarations] = {
 } | dict.fromkeys(("s", "del", "strike"), declarations("text-decoration:line-through"))
 _HIDDEN = declarations("display:none")
 _BACKGROUND_TAGS = frozenset({"body", "table", "thead", "tbody", "tfoot", "tr", "td", "th"})
+_STYLED_BY_ATTRIBUTES = _BACKGROUND_TAGS | {"font", "a", "dialog"}
 _SCHEME = re.compile(r"(?:https?|ftp|mailto|tel|sms|webcal):|(?!javascript)[a-z][\w+.-]*://", re.I)
 _TINY = re.compile(r"\s*[0-3](?:px)?\s*")
 _WORD = re.compile(r"\w")
 _MAX_ALT = 120
 # A private-use character, around the number of a link until it is known which to shorten.
 _LINK = "\U0010fffd"
-_LINK_SLOT = re.compile(f" ?{_LINK}(\\d+){_LINK}")
 
 
 def read(html: str, shorten_links: bool) -> Page:
@@ -72,14 +73,15 @@ def read(html: str, shorten_links: bool) -> Page:
 def _with_links(text: str, anchors: list[Anchor], shorten: bool) -> str:
     shortened = shortening.urls_to_shorten(anchors) if shorten else set()
 
-    def target(slot: re.Match[str]) -> str:
-        anchor = anchors[int(slot[1])]
-        space = " " * slot[0].startswith(" ")
-        if anchor.url not in shortened:
-            return f"{space}<{anchor.url}>"
-        return shortening.MARK if anchor.text else ""
-
-    text = _LINK_SLOT.sub(target, text)
+    pieces = text.split(_LINK)
+    for slot in range(1, len(pieces), 2):
+        anchor = anchors[int(pieces[slot])]
+        if anchor.url in shortened:
+            pieces[slot - 1] = pieces[slot - 1].removesuffix(" ")
+            pieces[slot] = shortening.MARK if anchor.text else ""
+        else:
+            pieces[slot] = f"<{anchor.url}>"
+    text = "".join(pieces)
     return f"{text}\n\n{shortening.NOTE}" if shortened else text
 
 
@@ -106,14 +108,18 @@ class _Reader:
                 if not stack:
                     return
                 parent, look, closer = stack.pop()
-                if isinstance(closer, str):
-                    write(closer)
-                else:
+                if not isinstance(closer, str):
                     closer()
+                elif closer:
+                    write(closer)
                 node = parent.next
             tag = node.tag
             if tag == "-text":
-                self.text(node.text_content or "", look)
+                text = node.text_content or ""
+                if text.isspace() and not look.keeps_lines:
+                    write(" ")
+                else:
+                    self.text(text, look)
             elif tag == "br":
                 write(BREAK)
             elif tag not in _NOT_CONTENT and (opened := self.open(node, tag or "", look)):
@@ -128,22 +134,19 @@ class _Reader:
         if not look.is_seen:
             self.dropped = self.dropped or bool(_WORD.search(text))
             # It still takes up room, so it parts the words around it, unless it has no size.
-            self.out.append(" " if look.font_size >= 1 or text.isspace() else "")
+            self.out.append(" " if look.font_size >= 1 else "")
             return
         text = text.replace(_LINK, "")
         if look.keeps_lines:
-            lines = (re.sub(r"\s", FIXED_SPACE, line.expandtabs(4)) for line in text.split("\n"))
-            self.out.append(BREAK.join(lines))
+            self.out.append(text.expandtabs(4).translate(FIX_SPACES))
         elif words := " ".join(text.split()):
             self.out.append(" " * text[0].isspace() + words + " " * text[-1].isspace())
-        else:
-            self.out.append(" ")
 
     def open(self, node: LexborNode, tag: str, look: Look) -> tuple[Look, Closer] | None:
         """The look of the children and what to do after them; None to skip them."""
         attributes = node.attributes
         declared = _BUILT_IN.get(tag, ())
-        if attributes or tag == "dialog":
+        if tag in _STYLED_BY_ATTRIBUTES or "hidden" in attributes:
             declared += self.presentation(tag, attributes)
         if self.rules:
             declared += self.rules.get(node.mem_id, ())
@@ -159,6 +162,8 @@ class _Reader:
         if opener := _OPENERS.get(tag):
             return look, opener(self, node, attributes, look)
         gap = _GAPS.get(tag, "")
+        if not (gap or display or is_struck):
+            return look, ""
         if display:
             gap = _gap_for(display, gap)
         elif tag == "p" and "Mso" in (attributes.get("class") or ""):
@@ -180,7 +185,8 @@ class _Reader:
         elif tag == "a" and "href" in attributes:
             declared += self.link_style
         elif tag in _BACKGROUND_TAGS:
-            declared += _hint("background-color", attributes.get("bgcolor"))
+            if "bgcolor" in attributes:
+                declared += _hint("background-color", attributes["bgcolor"])
             if attributes.get("background"):
                 declared += (("background-image", "url(picture)", False),)
             if tag == "body":
@@ -189,7 +195,7 @@ class _Reader:
         return declared
 
     def link(self, node: LexborNode, attributes: Attributes, look: Look) -> Closer:
-        url = one_line(re.sub(r"[\t\r\n]", "", attributes.get("href") or ""))
+        url = one_line((attributes.get("href") or "").replace("\n", "").replace("\t", ""))
         if self.base and url and not url.startswith("#") and not _SCHEME.match(url):
             try:
                 url = one_line(urljoin(self.base, url))
@@ -219,8 +225,8 @@ class _Reader:
 
     def image(self, node: LexborNode, attributes: Attributes, look: Look) -> Closer:
         """Clients show the alternative text until the reader lets them load pictures."""
-        alt = " ".join((attributes.get("alt") or "").replace(_LINK, "").split())
-        if alt and look.is_seen and _is_drawn(node):
+        if (alt := attributes.get("alt")) and look.is_seen and _is_drawn(node):
+            alt = " ".join(alt.replace(_LINK, "").split())
             is_emoji = len(alt) <= 8 and not _WORD.search(alt)
             self.dropped = self.dropped or len(alt) > _MAX_ALT
             self.out.append(alt if is_emoji else f" [{alt[:_MAX_ALT]}] ")

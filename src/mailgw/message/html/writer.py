@@ -11,6 +11,7 @@ QUOTE_OUT = "\x1f"
 BREAK = "\n"
 FIXED_SPACE = "\xa0"
 JOIN = "\x0b"  # After a list's bullet: the next text stays on this line.
+FIX_SPACES = dict.fromkeys(map(ord, " \x0b\x1c\x1d\x1e\x1f"), FIXED_SPACE)
 
 _MAX_QUOTE_MARKS = 12
 _MAX_WRAPPED_CELL = 300
@@ -36,7 +37,7 @@ def end_row(out: list[str], table: Table, nested_rows: int) -> None:
         cell = "".join(out[start:end])
         if QUOTE_IN in cell:
             return
-        lines.append([" ".join(line.split()) for line in _GAP.split(cell) if line.strip()])
+        lines.append([words for line in cell.splitlines() if (words := " ".join(line.split()))])
     if _is_layout(lines):
         return
     cells = list(map(" ".join, lines))
@@ -60,12 +61,14 @@ def _is_layout(cells: list[list[str]]) -> bool:
 
 
 def finish(out: list[str]) -> str:
-    texts = _GAP.split(_SPACES.sub(" ", "".join(out)))
+    texts = _GAP.split("".join(out))
     lines: list[str] = []
     depth = 0
     for gap, text in zip([LINE, *texts[1::2]], texts[::2], strict=True):
         shared = depth
         depth += gap.count(QUOTE_IN) - gap.count(QUOTE_OUT)
+        if "  " in text:
+            text = _SPACES.sub(" ", text)
         text = text.strip(" ").replace(FIXED_SPACE, " ").rstrip()
         if gap[0] == JOIN and lines:
             lines[-1] += " " + text
