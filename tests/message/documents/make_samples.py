@@ -1,6 +1,7 @@
 """Rebuilds the files in samples/ with openpyxl, python-pptx and LibreOffice.
 
 Run it as `python -m tests.message.documents.make_samples`. The tests only read the results.
+The locked.* files are copies with the password "secret", from LibreOffice and msoffcrypto-tool.
 """
 
 import datetime

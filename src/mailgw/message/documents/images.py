@@ -60,7 +60,7 @@ def show(
 def _fit(picture: PIL.Image.Image, most_bytes: int) -> Image:
     photo = picture.format in ("JPEG", "MPO", "AVIF")
     picture.draft(None, (MAX_EDGE, MAX_EDGE))  # Lets JPEG decode at a fraction of its size.
-    across, down = picture.info.get("dpi", (0, 0))
+    across, down = map(float, picture.info.get("dpi", (0, 0)))
     if picture.format == "TIFF" and down and 1.5 < across / down < 2.5:
         # A standard-resolution fax has pixels twice as tall as they are wide.
         picture = picture.resize((picture.width, round(picture.height * across / down)))

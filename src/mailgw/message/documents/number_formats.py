@@ -23,6 +23,7 @@ BUILT_IN = {
 _TOKEN = re.compile(r'"[^"]*"|\[[^\]]*\]|[\\_*].|general|.', re.IGNORECASE | re.DOTALL)
 _ELAPSED = re.compile(r"\[(h+|m+|s+)\]")
 _DIGITS = ("0", "#", "?")
+_LAST_DAY = 2_957_000  # Still in the year 9999, from either epoch.
 _ROUNDING = Context(prec=400, rounding=ROUND_HALF_UP)
 
 
@@ -31,10 +32,10 @@ def show(value: float, code: str, from_1904: bool) -> str:
     if code and not tokens:  # Such as ;;; which hides the cell.
         return ""
     plain = f"{value:.15g}"  # Excel keeps 15 significant digits.
-    if any(_ELAPSED.fullmatch(symbol) for symbol in symbols):
+    if abs(value) < _LAST_DAY and any(_ELAPSED.fullmatch(symbol) for symbol in symbols):
         return "-" * (value < 0) + _clock(round(abs(value) * 86400))
     if not symbols.isdisjoint("ymdhs"):
-        return _moment(value, symbols, from_1904) if 0 <= value < 2_957_000 else plain
+        return _moment(value, symbols, from_1904) if 0 <= value < _LAST_DAY else plain
     places = [index for index, token in enumerate(tokens) if token in _DIGITS]
     if not places or not symbols.isdisjoint("e/") or any(s[:2] in ("[<", "[>") for s in symbols):
         return plain

@@ -1,5 +1,6 @@
 """The ZIP of XML parts that Office Open XML and OpenDocument files share."""
 
+import contextlib
 import functools
 import io
 import posixpath
@@ -19,6 +20,10 @@ MAX_DEPTH = 200
 _MAX_RATIO = 200
 _ALWAYS_UNPACKED_BYTES = 10 << 20
 _PICTURES = (".png", ".jpg", ".jpeg", ".gif", ".tif", ".tiff", ".bmp", ".webp")
+
+
+class _Enough(Exception):
+    """The only way to stop expat part of the way through."""
 
 
 class Package:
@@ -41,33 +46,38 @@ class Package:
         with self._zip.open(part) as stream:
             return stream.read(part.file_size)
 
-    def xml(self, name: str, on_row: Callable[[Element], None] | None = None) -> Element:
-        """The part's tree, without namespaces. `on_row` takes each `row`, which is then emptied."""
-        builder, depth = TreeBuilder(), 0
+    def xml(self, name: str, on_row: Callable[[Element], bool] | None = None) -> Element:
+        """The part's tree, without namespaces.
+
+        `on_row` takes each `row`, which is then emptied, and says whether to read on.
+        """
+        builder, open_tags = TreeBuilder(), list[str]()
 
         def start(tag: str, attributes: dict[str, str]) -> None:
-            nonlocal depth
-            depth += 1
-            if depth > MAX_DEPTH:
+            open_tags.append(_local(tag))
+            if len(open_tags) > MAX_DEPTH:
                 raise LimitExceeded(f"its XML is nested over {MAX_DEPTH} levels deep")
-            builder.start(_local(tag), {_local(key): value for key, value in attributes.items()})
+            builder.start(open_tags[-1], {_local(k, tag): v for k, v in attributes.items()})
 
-        def end(tag: str) -> None:
-            nonlocal depth
-            depth -= 1
-            element = builder.end(_local(tag))
+        def end(_: str) -> None:
+            element = builder.end(open_tags.pop())
             if on_row and element.tag == "row":
-                on_row(element)
+                if not on_row(element):
+                    raise _Enough
                 element.clear()
 
         def refuse_entity(*_: object) -> None:
             raise Unreadable("its XML declares entities, which no real document does")
 
-        parser = expat.ParserCreate(namespace_separator=" ")
+        # Namespaces are not resolved: some of LibreOffice's own templates leave one undeclared.
+        parser = expat.ParserCreate()
         parser.buffer_text = True
         parser.StartElementHandler, parser.EndElementHandler = start, end
         parser.CharacterDataHandler, parser.EntityDeclHandler = builder.data, refuse_entity
-        parser.Parse(self.read(name), True)
+        with contextlib.suppress(_Enough):
+            parser.Parse(self.read(name), True)
+        for tag in reversed(open_tags):
+            builder.end(tag)
         return builder.close()
 
     def targets(self, part: str) -> dict[str, str]:
@@ -119,7 +129,10 @@ def attribute(element: Element | None, path: str, name: str = "val") -> str | No
 
 
 @functools.lru_cache(1024)
-def _local(name: str) -> str:
-    namespace, _, local = name.rpartition(" ")
+def _local(name: str, owner: str = "") -> str:
+    """A tag's name, or that of an attribute of the tag `owner`, without its prefix."""
+    prefix, _, local = name.rpartition(":")
+    if prefix == "xmlns":
+        return name
     # A slide has both id and r:id.
-    return "r:id" if local == "id" and namespace.endswith("/relationships") else local
+    return "r:id" if local == "id" and prefix not in ("", owner.rpartition(":")[0]) else local

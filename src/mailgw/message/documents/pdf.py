@@ -9,6 +9,7 @@ import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
 from mailgw.message.documents.document import HIDDEN_NOTE, Document, Unreadable, join_notes, locked
+from mailgw.message.documents.pdf_rows import page_text
 
 if TYPE_CHECKING:
     import PIL.Image
@@ -83,11 +84,11 @@ def _read_page(document: pdfium.PdfDocument, index: int) -> _Page:
         if kind == raw.FPDF_PAGEOBJ_IMAGE:
             left, bottom, right, top = _bounds(item, placement)
             pictured += (right - left) * (top - bottom) / (page.get_width() * page.get_height())
-    whole = _text(page)
+    whole = page_text(page)
     hidden = list(_unseen(page, texts, is_scan=pictured >= _SCAN_SHARE))
     for item in hidden:
         raw.FPDFPageObj_SetIsActive(item, False)
-    text = _text(page) if hidden else whole
+    text = page_text(page) if hidden else whole
     # Fonts with no Unicode map yield control or private-use characters.
     garbled = sum(not c.isprintable() for c in "".join(text.split())) > len(text) / 5
     needs_image = (
@@ -98,12 +99,6 @@ def _read_page(document: pdfium.PdfDocument, index: int) -> _Page:
     lines = ["" if garbled else text, *_annotations(document, page)]
     page.close()
     return _Page("\n".join(filter(None, lines)), needs_image, text.split() != whole.split())
-
-
-def _text(page: pdfium.PdfPage) -> str:
-    text: str = page.get_textpage().get_text_range()
-    # PDFium puts a marker in place of a hyphen that ends a line.
-    return text.replace("\r\n", "\n").replace("\ufffe", "-").replace("\x02", "-").strip()
 
 
 def _objects(

@@ -8,6 +8,7 @@ import asyncio
 import contextlib
 import json
 import os
+import signal
 import sys
 from asyncio.subprocess import DEVNULL, PIPE, Process
 
@@ -149,7 +150,11 @@ class DocumentReader:
         self._processes.remove(process)
         assert process.stdin and process.stdout
         with contextlib.suppress(ProcessLookupError):
-            process.kill()
+            if sys.platform == "win32":
+                process.kill()
+            elif process.returncode is None:
+                # kill() would reap a worker that has just ended, at which asyncio logs a warning.
+                os.kill(process.pid, signal.SIGKILL)
         process.stdin.close()
         if after:
             await asyncio.gather(after, return_exceptions=True)

@@ -9,6 +9,7 @@ from mailgw.message.documents import layout, number_formats
 from mailgw.message.documents.document import Document, Unreadable, join_notes, locked
 from mailgw.message.documents.package import Package, attribute
 
+MAX_CELLS = 400_000
 _TRUE = ("1", "true")
 _MAX_COLUMNS = 16384
 _ESCAPE = re.compile(r"_x([0-9A-Fa-f]{4})_")
@@ -19,6 +20,7 @@ class _Sheet:
     name: str
     hidden: bool
     rows: list[dict[int, str]] = field(default_factory=list)
+    cut_short: bool = False
     hidden_rows: int = 0
     hidden_columns: set[int] = field(default_factory=set)
 
@@ -39,6 +41,11 @@ def _document(kind: str, sheets: list[_Sheet]) -> Document:
         blocks.append(layout.lines([f"[Sheet: {sheet.name}]", *rows]))
         notes += ["Hidden or filtered rows were left out."] * bool(sheet.hidden_rows)
         notes += ["Hidden columns were left out."] * bool(used & sheet.hidden_columns)
+    if cut := next((sheet.name for sheet in sheets if sheet.cut_short), None):
+        notes.append(
+            f"Reading stopped in sheet {cut}, after {MAX_CELLS:,} cells; "
+            "save_attachment gives the whole file."
+        )
     notes += ["Hidden sheets were left out." for sheet in sheets if sheet.hidden]
     return Document(kind, "\n\n".join(blocks), note=join_notes(*dict.fromkeys(notes)))
 
@@ -53,6 +60,8 @@ def read_xlsx(package: Package, main: str, root: Element) -> Document:
         for index, style in enumerate(styles.findall("cellXfs/xf")):
             codes[str(index)] = known.get(int(style.get("numFmtId", 0)), "")
     from_1904 = attribute(root, "workbookPr", "date1904") in _TRUE
+
+    parts, sheets, room = package.targets(main), list[_Sheet](), MAX_CELLS
 
     def cell_text(cell: Element) -> str:
         value, kind = cell.findtext("v"), cell.get("t", "n")
@@ -70,14 +79,19 @@ def read_xlsx(package: Package, main: str, root: Element) -> Document:
             return value.removesuffix("Z").removesuffix("T00:00:00").replace("T", " ")
         return strings[int(value)] if kind == "s" else value
 
-    def add_row(row: Element) -> None:
+    def add_row(row: Element) -> bool:
+        nonlocal room
+        if room <= 0:
+            sheets[-1].cut_short = True
+            return False
         cells, column = {}, -1
         for cell in row.findall("c"):
             column = _column(cell.attrib["r"]) if "r" in cell.attrib else column + 1
             cells[column] = cell_text(cell)
         sheets[-1].add(cells, row.get("hidden") in _TRUE)
+        room -= sum(map(bool, cells.values()))
+        return True
 
-    parts, sheets = package.targets(main), list[_Sheet]()
     for entry in root.findall("sheets/sheet"):
         sheet = _Sheet(entry.get("name", ""), entry.get("state", "visible") != "visible")
         sheets.append(sheet)
