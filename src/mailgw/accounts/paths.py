@@ -32,6 +32,11 @@ def index_dir() -> Path:
     return (_home() or platformdirs.user_cache_path("mailgw", appauthor=False)) / "index"
 
 
+def index_file(account_key: str) -> Path:
+    """Files that belong with it, such as its journal or lock, start with the same stem."""
+    return index_dir() / f"{account_key}.db"
+
+
 def attachments_root() -> Path:
     return (_home() or platformdirs.user_data_path("mailgw", appauthor=False)) / "attachments"
 

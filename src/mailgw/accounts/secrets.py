@@ -1,20 +1,25 @@
 """An account's password: from a variable, a file, a command or the system's keyring."""
 
 import asyncio
+import hashlib
 import os
+import re
 import signal
 import subprocess
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
+from mailgw.accounts import vault
 from mailgw.accounts.account import Account
 from mailgw.accounts.files import read_text
 from mailgw.model.errors import ConfigError
 
-KEYRING_SERVICE = "mailgw"
 # Long enough for a person to unlock a password manager.
 COMMAND_TIMEOUT = 60.0
+# scrypt takes 32 MB. One at a time, so that many accounts neither add that up nor hold up the
+# threads that resolve host names.
+_DERIVING = ThreadPoolExecutor(1, "scrypt")
 
 
 async def password(account: Account) -> str:
@@ -75,23 +80,8 @@ async def _run(command: str, subject: str) -> str:
     return output.decode("utf-8-sig", "surrogateescape")
 
 
-@contextmanager
-def _keyring_errors(account: Account) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:  # Backends raise their own types, such as D-Bus errors.
-        raise ConfigError(
-            f"Account {account.name} keeps its password in the system's keyring, which is missing "
-            f"or locked ({type(error).__name__}). Unlock it, or set MAILGW_PASSWORD_FILE, "
-            "MAILGW_PASSWORD_COMMAND or MAILGW_PASSWORD."
-        ) from None
-
-
 def _from_keyring(account: Account) -> str:
-    import keyring
-
-    with _keyring_errors(account):
-        secret = keyring.get_password(KEYRING_SERVICE, account.key)
+    secret = vault.read(account, "password")
     if not secret:
         raise ConfigError(
             f"The keyring has no password for {account.username} at {account.imap}. Run "
@@ -101,27 +91,35 @@ def _from_keyring(account: Account) -> str:
     return secret
 
 
-def keyring_works() -> bool:
-    import keyring
-    from keyring.backends import null
+async def index_key(account: Account) -> bytes:
+    """32 bytes that encrypt the search index. A derived key changes with the password."""
+    if account.password.kind == "keyring":
+        return await asyncio.to_thread(_stored_index_key, account)
+    return await asyncio.get_running_loop().run_in_executor(
+        _DERIVING, _derived_index_key, account, await password(account)
+    )
 
-    try:
-        keyring.get_password(KEYRING_SERVICE, "probe")
-    except Exception:
-        return False
-    return not isinstance(keyring.get_keyring(), null.Keyring)
+
+def _stored_index_key(account: Account) -> bytes:
+    with vault.locked(account):
+        stored = vault.read(account, "index") or ""
+        if not re.fullmatch("[0-9a-f]{64}", stored):
+            vault.write(account, "index", stored := os.urandom(32).hex())
+    return bytes.fromhex(stored)
+
+
+def _derived_index_key(account: Account, secret: str) -> bytes:
+    salt = f"mailgw index 1 {account.key}".encode()
+    return hashlib.scrypt(secret.encode(), salt=salt, n=2**15, r=8, p=1, maxmem=2**26, dklen=32)
+
+
+def keyring_works() -> bool:
+    return vault.works()
 
 
 def store_password(account: Account, secret: str) -> None:
-    import keyring
-
-    with _keyring_errors(account):
-        keyring.set_password(KEYRING_SERVICE, account.key, secret)
+    vault.write(account, "password", secret)
 
 
 def forget_password(account: Account) -> None:
-    import keyring
-
-    with _keyring_errors(account):
-        if keyring.get_password(KEYRING_SERVICE, account.key) is not None:
-            keyring.delete_password(KEYRING_SERVICE, account.key)
+    vault.erase(account, "password")
