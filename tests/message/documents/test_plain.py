@@ -76,3 +76,8 @@ def test_contact_cards():
 def test_other_files_are_refused_by_cause(data, reason, charset):
     with pytest.raises(Unreadable, match=reason):
         convert(data, "notes.txt", "text/plain", charset)
+
+
+def test_a_page_that_wrongly_says_it_is_utf_16():
+    assert convert(b"<html><meta charset=unicode><p>Total 90").text == "Total 90"
+    assert convert(b"<html><meta charset=utf-16><p>Total 900").text == "Total 900"
