@@ -1,0 +1,1 @@
+"""Adding mailgw to the configuration of an MCP client."""
