@@ -6,7 +6,6 @@ from typing import Any
 
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
-from tomlkit.items import InlineTable
 
 
 class Toml:
@@ -30,7 +29,7 @@ class Toml:
             parent[keys[-1]] = _inline(value)
         except TOMLKitError:
             raise ValueError("its layout cannot be edited") from None
-        return document.as_string()
+        return _above_comments(text, document.as_string())
 
 
 def _with_table(text: str, keys: tuple[str, ...], table: dict[str, Any]) -> str:
@@ -40,9 +39,21 @@ def _with_table(text: str, keys: tuple[str, ...], table: dict[str, Any]) -> str:
     return text + gap + tomlkit.dumps(table)
 
 
+def _above_comments(text: str, edited: str) -> str:
+    """tomlkit adds a key below the comments that belong to the next heading."""
+    old, new = text.splitlines(keepends=True), edited.splitlines(keepends=True)
+    at = next((at for at, line in enumerate(old) if new[at : at + 1] != [line]), None)
+    if at is None or new[:at] + new[at + 1 :] != old:
+        return edited
+    added = new.pop(at)
+    while at and new[at - 1].lstrip()[:1] in ("#", ""):
+        at -= 1
+    return "".join([*new[:at], added, *new[at:]])
+
+
 def _inline(value: object) -> object:
     if not isinstance(value, dict):
         return value
-    table: InlineTable = tomlkit.inline_table()
+    table = tomlkit.inline_table()
     table.update({key: _inline(inner) for key, inner in value.items()})
     return table
