@@ -4,18 +4,26 @@ import asyncio
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from mailgw.accounts.account import Access, Account
 from mailgw.model.errors import InvalidInput, NotFound, Refused
 from mailgw.model.ref import Ref, account_tag
 
 if TYPE_CHECKING:
+    from mailgw.gateway.owner import Owner
     from mailgw.mailstore.store import MailStore
     from mailgw.message.documents.reader import DocumentReader
     from mailgw.state.database import State
 
 Progress = Callable[[float, float | None, str], Awaitable[None]]
+
+
+class Closable(Protocol):
+    async def close(self) -> None: ...
+
+
+R = TypeVar("R", bound=Closable)
 
 
 class Resources:
@@ -49,6 +57,15 @@ class OpenAccount(Resources):
         super().__init__()
         self.account = account
         self.shared = shared
+        self._kept: dict[object, Any] = {}
+
+    def keep(self, make: "Callable[[OpenAccount], R]") -> R:
+        """This account's one `make(self)`: made on first use, and closed with the account."""
+        if make not in self._kept:
+            self._kept[make] = make(self)
+            self.on_close(self._kept[make].close)
+        resource: R = self._kept[make]
+        return resource
 
     @cached_property
     def store(self) -> "MailStore":
@@ -77,6 +94,8 @@ class Gateway:
     shared: Shared
     access_limit: Access = Access.SEND
     progress: Progress = field(default=_no_progress)
+    # How this door reaches the owner, if it can.
+    owner: "Owner | None" = None
 
     @classmethod
     def open(cls, accounts: Sequence[Account]) -> "Gateway":

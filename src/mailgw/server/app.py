@@ -7,13 +7,21 @@ from dataclasses import replace
 from typing import Any
 
 from mcp.server.mcpserver import Context, MCPServer
-from mcp_types import CallToolResult, ImageContent, TextContent, ToolAnnotations
+from mcp_types import (
+    CallToolResult,
+    ImageContent,
+    InputRequiredResult,
+    TextContent,
+    ToolAnnotations,
+)
 from mcp_types import Tool as ListedTool
 
 from mailgw import __version__
 from mailgw.gateway.gateway import Gateway
+from mailgw.gateway.owner import AnswerComesLater
 from mailgw.model.errors import MailgwError
 from mailgw.model.results import to_json
+from mailgw.server.asking import ClientOwner, input_required
 from mailgw.server.tool import Result, Tool
 from mailgw.server.tools import offered_tools, tool_named
 
@@ -45,12 +53,14 @@ class MailServer(MCPServer[None]):
 
     async def call_tool(
         self, name: str, arguments: dict[str, Any], context: Context[None, Any] | None = None
-    ) -> CallToolResult:
+    ) -> CallToolResult | InputRequiredResult:
         gateway = self.callers_gateway()
         if context:
-            gateway = replace(gateway, progress=context.report_progress)
+            gateway = replace(gateway, progress=context.report_progress, owner=ClientOwner(context))
         try:
             return _success(await tool_named(gateway, name).call(gateway, arguments))
+        except AnswerComesLater as asked:
+            return input_required(asked)
         except MailgwError as error:
             return _failure(str(error))
         except Exception as error:
