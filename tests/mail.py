@@ -49,3 +49,12 @@ def settle(user):
 def subjects_in(user, mailbox="INBOX"):
     settle(user)
     return sorted(one.subject for one in user.messages(mailbox) if DELETED not in one.flags)
+
+
+def state_of(user):
+    """Every mailbox's mail with its flags, less what a server without UIDPLUS must leave behind."""
+    settle(user)
+    return {
+        mailbox: [one for one in held if DELETED not in one[1]]
+        for mailbox, held in user.snapshot().items()
+    }

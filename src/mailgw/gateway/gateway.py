@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from mailgw.accounts.account import Access, Account
+from mailgw.accounts.paths import state_dir
 from mailgw.model.errors import InvalidInput, NotFound, Refused
 from mailgw.model.ref import Ref, account_tag
 
@@ -57,6 +58,7 @@ class OpenAccount(Resources):
         super().__init__()
         self.account = account
         self.shared = shared
+        self._state_file = state_dir() / f"{account.key}.sqlite"
         self._kept: dict[object, Any] = {}
 
     def keep(self, make: "Callable[[OpenAccount], R]") -> R:
@@ -69,17 +71,23 @@ class OpenAccount(Resources):
 
     @cached_property
     def store(self) -> "MailStore":
+        from mailgw.gateway.recovery import recover
         from mailgw.mailstore.store import MailStore
 
-        store = MailStore(self.account)
+        store = MailStore(self.account, lambda: recover(self))
         self.on_close(store.close)
         return store
+
+    @property
+    def has_state(self) -> bool:
+        """An account that is only ever read needs no state file."""
+        return self._state_file.exists()
 
     @cached_property
     def state(self) -> "State":
         from mailgw.state.database import State
 
-        state = State(self.account.key)
+        state = State(self._state_file)
         self.on_close(state.close)
         return state
 

@@ -11,6 +11,8 @@ from mailgw.mailstore.scope import Search
 from mailgw.mailstore.search import ServerSearch
 from mailgw.mailstore.session import Session
 from mailgw.model import query as q
+from mailgw.model.changes import Subject
+from mailgw.model.errors import LimitExceeded
 from mailgw.model.mail import Hit
 from mailgw.model.mailbox import Place
 from mailgw.model.ref import account_tag, mailbox_tag
@@ -70,9 +72,30 @@ async def newest(
         for places in page
         if (hit := hits.get(places[0]))
     }
-    by_server = any(isinstance(leaf, q.Text) for leaf, _ in q.leaves(search.query))
+    for hit in distinct.values():
+        session.memory.recent.add(Subject.of(hit), hit.flags)
+    by_server = _is_by_server(search)
     total -= len(hits) - len(distinct)
     return Found(list(distinct.values()), total, remaining > limit, by_server, server.incomplete)
+
+
+async def every_match(opened: OpenAccount, session: Session, search: Search, most: int) -> Found:
+    """Newest first, each with all its places. Envelopes lack their attachment count."""
+    server = ServerSearch(session, search)
+    matches = await server.matches()
+    if len(matches) > most:
+        raise LimitExceeded(
+            f"{len(matches):,} messages match, and the limit is {most:,}. Narrow the query, for "
+            "instance by date."
+        )
+    matches.sort(key=lambda one: (one.arrival, one.places[0].uid), reverse=True)
+    hits = await fetch_hits(session, (one.places[0] for one in matches), count_attachments=False)
+    found = [replace(hit, places=one.places) for one in matches if (hit := hits.get(one.places[0]))]
+    return Found(found, len(found), False, _is_by_server(search), server.incomplete)
+
+
+def _is_by_server(search: Search) -> bool:
+    return any(isinstance(leaf, q.Text) for leaf, _ in q.leaves(search.query))
 
 
 def _is_among(before: Position, account_key: str, search: Search, uids: list[int]) -> bool:

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from mailgw.accounts.account import Account
+from mailgw.gateway.gateway import OpenAccount
+from mailgw.model.changes import Subject
 from mailgw.model.mail import Envelope, Hit
 from mailgw.model.mailbox import Kind, Place
 from mailgw.model.query import FLAGGED, SEEN
@@ -41,6 +43,13 @@ def ref_at(account: Account, place: Place, uidvalidity: int, envelope: Envelope)
         stamp=stamp(envelope.message_id),
         small=envelope.size <= SMALL_MESSAGE_BYTES,
     )
+
+
+def ref_of_subject(opened: OpenAccount, subject: Subject) -> Ref:
+    key = opened.account.key
+    tags = account_tag(key), mailbox_tag(key, opened.store.wire_name(subject.mailbox))
+    small = subject.size <= SMALL_MESSAGE_BYTES
+    return Ref(subject.uid, subject.uidvalidity, *tags, subject.stamp, small)
 
 
 def heading(account: Account, hit: Hit, *, name_account: bool, name_mailbox: bool) -> Heading:

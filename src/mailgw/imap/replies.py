@@ -105,13 +105,16 @@ class Replies:
                         known.update(items)
         return by_uid
 
-    def copied(self) -> dict[int, int]:
-        """Each source UID with the UID of its copy (COPYUID, RFC 4315)."""
-        pairs: dict[int, int] = {}
+    def copied(self) -> tuple[int, dict[int, int]]:
+        """The target's UIDVALIDITY, and each source UID with that of its copy (RFC 4315)."""
+        uidvalidity, pairs = 0, dict[int, int]()
         for code in self.codes("COPYUID"):
-            if len(words := code.split()) == 3:
-                pairs.update(zip(expand(words[1]), expand(words[2]), strict=False))
-        return pairs
+            if len(words := code.split()) == 3 and words[0].isdecimal():
+                sources, copies = expand(words[1]), expand(words[2])
+                if len(sources) == len(copies):
+                    uidvalidity = int(words[0]) % 2**32
+                    pairs.update(zip(sources, copies, strict=True))
+        return uidvalidity, pairs
 
 
 def refusal(action: str, outcome: Response) -> ServerRefused:

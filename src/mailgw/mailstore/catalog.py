@@ -1,8 +1,10 @@
 """Remembers facts that cannot change while a mailbox keeps its UIDVALIDITY."""
 
+from collections import OrderedDict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from mailgw.model.changes import Subject
 from mailgw.model.mail import Identity
 from mailgw.model.mailbox import Mailbox
 
@@ -34,3 +36,26 @@ class Catalog:
     def highest_stamped(self, mailbox: Mailbox) -> int:
         known = self._mailboxes.get(mailbox)
         return max(known.stamps, default=0) if known else 0
+
+
+class Recent:
+    """The messages that were last shown to a caller, who is likely to act on them next."""
+
+    _KEPT = 5000
+
+    def __init__(self) -> None:
+        self._seen: OrderedDict[tuple[str, int, int], tuple[Subject, frozenset[str]]] = (
+            OrderedDict()
+        )
+
+    def add(self, subject: Subject, flags: frozenset[str]) -> None:
+        key = subject.mailbox, subject.uidvalidity, subject.uid
+        self._seen[key] = subject, flags
+        self._seen.move_to_end(key)
+        if len(self._seen) > self._KEPT:
+            self._seen.popitem(last=False)
+
+    def get(
+        self, mailbox: str, uidvalidity: int, uid: int
+    ) -> tuple[Subject, frozenset[str]] | None:
+        return self._seen.get((mailbox, uidvalidity, uid))

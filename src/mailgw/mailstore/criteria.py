@@ -72,7 +72,7 @@ class Compiler:
                 keys = [argument for term in terms for argument in self._key(term)]
                 return [keys] if keys else [Syntax("ALL")]
             case q.Or(terms):
-                return _either([self._key(term) for term in terms])
+                return either([self._key(term) for term in terms])
             case q.Not(q.HasFlag(flag)):
                 return [Syntax(f"UN{_FLAG_KEYS[flag]}")]
             case q.Not(q.Since(time)):
@@ -95,7 +95,7 @@ class Compiler:
                 # TEXT would also match routing headers, where every message has "mail" and "com".
                 fields: list[q.Field] = ["subject", "from", "to", "cc"]
                 headers = [self._key(q.Text(field, text)) for field in fields]
-                return _either([*headers, [Syntax("BODY"), text]])
+                return either([*headers, [Syntax("BODY"), text]])
             case q.Text("from" | "to" | "cc" as field, text) if self.matches_whole_addresses:
                 return [Syntax(f"HEADER {field}"), text]
             case q.Text(field, text):
@@ -104,7 +104,7 @@ class Compiler:
                 return [Syntax("X-GM-THRID"), thread_id]
             case q.Related(message_ids):
                 names = ("Message-ID", "In-Reply-To", "References")
-                return _either(
+                return either(
                     [[Syntax(f"HEADER {name}"), one] for one in message_ids for name in names]
                 )
         raise AssertionError(f"{query} has no search key")
@@ -122,20 +122,25 @@ def sort_command(session: Session, criteria: Criteria) -> Command:
     return Command("UID SORT", *_as_ranges(session, "ESORT"), order, *criteria)
 
 
+def arrived_between(first: int, last: int) -> Criteria:
+    """At least the mail that arrived from `first` to `last`."""
+    return [Syntax(f"SINCE {_day(first - _DAY)} BEFORE {_day(last + 2 * _DAY)}")]
+
+
 def _as_ranges(session: Session, extension: str) -> Criteria:
     return [Syntax("RETURN (ALL)")] if session.offers(extension) else []
 
 
-def _either(keys: Sequence[Criteria]) -> Criteria:
+def either(keys: Sequence[Criteria]) -> Criteria:
     """A balanced tree, because servers limit how deep a search nests."""
     if len(keys) <= 1:
         return keys[0] if keys else [Syntax("NOT ALL")]
     middle = len(keys) // 2
-    return [[Syntax("OR"), *_either(keys[:middle]), *_either(keys[middle:])]]
+    return [[Syntax("OR"), *either(keys[:middle]), *either(keys[middle:])]]
 
 
 def _day(time: int) -> str:
-    day = datetime.fromtimestamp(max(time, _DAY), UTC)
+    day = datetime.fromtimestamp(max(time, 0), UTC)
     return f"{day.day:02}-{_MONTHS[day.month - 1]}-{day.year}"
 
 

@@ -3,6 +3,7 @@
 import difflib
 import unicodedata
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from imapclient import imap_utf7
 
@@ -43,7 +44,8 @@ class Directory:
         greeting: str,
     ) -> None:
         self._account = account
-        self._listed = {_decoded(one.wire_name): one for one in listed}
+        self._server = capabilities, greeting
+        self._listed = {decoded_name(one.wire_name): one for one in listed}
         self.outline = outline_of(listed)
         self.delimiter = next((one.delimiter for one in listed if one.delimiter), "")
         self.folder_prefix = account.profile.folder_prefix or "Folders"
@@ -74,9 +76,10 @@ class Directory:
                 return mailbox
         raise StaleRef
 
-    def resolve(self, text: str) -> Mailbox:
+    def resolve(self, text: str, prefer: Kind | None = None) -> Mailbox:
         """The one mailbox that a role, an exact path or a short name means."""
         names = self._meant_by(text, self._by_name)
+        names = [name for name in names if self._by_name[name].kind is prefer] or names
         if len(names) == 1:
             return self._by_name[names[0]]
         if names:
@@ -96,6 +99,17 @@ class Directory:
     def exists(self, name: str) -> bool:
         """Whether the name is taken, also by a parent that holds no mail, in any letter case."""
         return self._folded(name) in map(self._folded, self._listed)
+
+    def after(self, old_name: str, new_name: str) -> "Directory":
+        """As it would be with that mailbox renamed, created (no old name) or deleted (no new)."""
+        listed = [] if old_name else [Listed(wire_name_of(new_name), self.delimiter, frozenset())]
+        for name, one in self._listed.items():
+            if not (old_name and self.is_within(name, old_name)):
+                listed.append(one)
+            elif new_name:
+                renamed = new_name + name.removeprefix(old_name)
+                listed.append(replace(one, wire_name=wire_name_of(renamed)))
+        return Directory(self._account, listed, *self._server)
 
     def _detect_semantics(self, capabilities: frozenset[str], greeting: str) -> Semantics:
         if "X-GM-EXT-1" in capabilities:
@@ -206,7 +220,7 @@ class Directory:
         return difflib.SequenceMatcher(None, self._last(text[:100]), self._last(name)).ratio()
 
 
-def _decoded(wire_name: bytes) -> str:
+def decoded_name(wire_name: bytes) -> str:
     """Modified UTF-7 (RFC 3501 section 5.1.3), though some servers send plain UTF-8 or a bare &."""
     try:
         name: str = imap_utf7.decode(wire_name)

@@ -1,6 +1,7 @@
 """Fetches the facts about messages, from the cheapest (stamps) to whole envelopes."""
 
 import email.utils
+import hashlib
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
@@ -18,6 +19,7 @@ STAMP_ITEMS = "INTERNALDATE RFC822.SIZE"
 
 _IDENTITY_FIELDS = "MESSAGE-ID X-PM-INTERNAL-ID FROM SUBJECT DATE"
 _ENVELOPE_FIELDS = f"{_IDENTITY_FIELDS} TO CC REFERENCES IN-REPLY-TO LIST-ID"
+_DIGEST_BATCH_BYTES = 16 * 2**20
 _LATEST_DATE = 32503680000  # The year 3000, beyond which Windows cannot show a time.
 
 
@@ -83,6 +85,20 @@ async def _fetch_once(
     return fetched, failed
 
 
+async def fetch_digests(session: Session, places: Collection[Place]) -> dict[Place, bytes]:
+    """A hash of each whole message, downloaded a few megabytes at a time."""
+    digests, batch, size = {}, [], 0
+    for number, place in enumerate(places, 1):
+        batch.append(place)
+        size += session.known(place.mailbox).stamps.get(place.uid, (0, _DIGEST_BATCH_BYTES))[1]
+        if size >= _DIGEST_BATCH_BYTES or number == len(places):
+            for fetched, items in (await fetch(session, {"UID BODY.PEEK[]": batch})).items():
+                if raw := section_of(items, ""):
+                    digests[fetched] = hashlib.sha256(raw).digest()
+            batch, size = [], 0
+    return digests
+
+
 def note_stamps(session: Session, opened: Opened) -> None:
     stamps = session.known(opened.mailbox).stamps
     for uid, items in opened.replies.fetched().items():
@@ -114,9 +130,12 @@ async def learn_identities(session: Session, uids: Mapping[Mailbox, Collection[i
         )
 
 
-async def fetch_hits(session: Session, places: Iterable[Place]) -> dict[Place, Hit]:
+async def fetch_hits(
+    session: Session, places: Iterable[Place], *, count_attachments: bool = True
+) -> dict[Place, Hit]:
     plain = envelope_items(session)
-    fetched = await fetch(session, {f"{plain} BODYSTRUCTURE": places}, fallback=plain)
+    wanted = f"{plain} BODYSTRUCTURE" if count_attachments else plain
+    fetched = await fetch(session, {wanted: places}, fallback=plain)
     return {
         place: hit_of(
             session, place, items, headers_of(items), attachment_count(items.get(b"BODYSTRUCTURE"))
@@ -149,9 +168,9 @@ def stamp_of(items: FetchItems) -> Stamp:
 def identity_of(semantics: Semantics, items: FetchItems, headers: Headers) -> Identity:
     # Any sender can write Proton's header, so it counts only where Bridge has set it.
     proton_id = headers.get("x-pm-internal-id") if semantics is Semantics.PROTON else ""
-    if own_id := items.get(b"X-GM-MSGID") or proton_id:
-        key = digest(str(own_id), 63)
-        return Identity(key, key)
+    own_id = digest(proton_id, 63) if proton_id else items.get(b"X-GM-MSGID")
+    if isinstance(own_id, int):
+        return Identity(own_id % 2**63, own_id % 2**63)
     arrival, size = stamp_of(items)
     name = headers.message_id or "\n".join(map(headers.get, ("from", "subject", "date")))
     return Identity(digest(f"{arrival} {size} {name}", 63), digest(f"{size} {name}", 63))

@@ -9,7 +9,7 @@ from mailgw.imap.commands import Argument, Command, Syntax, uid_sets
 from mailgw.imap.connection import Connection, Selection
 from mailgw.imap.replies import Replies
 from mailgw.imap.responses import Response
-from mailgw.mailstore.catalog import Catalog, Known
+from mailgw.mailstore.catalog import Catalog, Known, Recent
 from mailgw.mailstore.directory import Directory, outline_of
 from mailgw.model.errors import ConnectionLost, LoginFailed, MailgwError, NotFound, ServerRefused
 from mailgw.model.mailbox import Mailbox
@@ -49,6 +49,7 @@ class Memory:
     catalog: Catalog = field(default_factory=Catalog)
     # Of each excluded mailbox, its UIDs when it was last listed.
     excluded: dict[Mailbox, tuple[Version, list[int]]] = field(default_factory=dict)
+    recent: Recent = field(default_factory=Recent)
     refuses_utf8: bool = False
 
 
@@ -75,9 +76,11 @@ class Session:
     def known(self, mailbox: Mailbox) -> Known:
         return self.memory.catalog.of(mailbox, self.versions[mailbox].uidvalidity)
 
+    def uid_sets(self, uids: Iterable[int]) -> Iterable[Syntax]:
+        return uid_sets(uids, self.account.profile.quirks.max_messages_per_command)
+
     def per_uid_set(self, name: str, uids: Iterable[int], *arguments: Argument) -> list[Command]:
-        most = self.account.profile.quirks.max_messages_per_command
-        return [Command(name, uid_set, *arguments) for uid_set in uid_sets(uids, most)]
+        return [Command(name, uid_set, *arguments) for uid_set in self.uid_sets(uids)]
 
     async def confirm_directory(self) -> None:
         if not self.directory_confirmed:
@@ -124,11 +127,10 @@ class Session:
             self._require_open(one)
         return opened
 
-    async def open_for_writing(self, mailbox: Mailbox) -> int:
-        """Selects the mailbox unless it is selected, and returns its UIDVALIDITY."""
-        selected = self.connection.selected
-        if selected and selected.writable and selected.wire_name == mailbox.wire_name:
-            return selected.uidvalidity
+    async def open_for_writing(self, mailbox: Mailbox, expected_uidvalidity: int) -> int:
+        """Selects the mailbox unless it is selected as expected, and returns its UIDVALIDITY."""
+        if self.connection.selected == Selection(mailbox.wire_name, expected_uidvalidity, True):
+            return expected_uidvalidity
         replies = await self.connection.run(Command("SELECT", mailbox.wire_name))
         opened = self._opened(mailbox, replies, writable=True)
         self._require_open(opened)

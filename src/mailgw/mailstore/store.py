@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from mailgw.accounts.account import Account
 from mailgw.imap.pool import Pool
+from mailgw.mailstore.directory import wire_name_of
 from mailgw.mailstore.session import MailboxesChanged, Memory, Session
 from mailgw.model.errors import ConnectionLost, NotFound
 
@@ -14,8 +15,9 @@ _ATTEMPTS = 4
 
 
 class MailStore:
-    def __init__(self, account: Account) -> None:
+    def __init__(self, account: Account, on_first_use: Callable[[], Awaitable[None]]) -> None:
         self.account = account
+        self._on_first_use: Callable[[], Awaitable[None]] | None = on_first_use
         self._pool = Pool(account)
         self._memory = Memory()
 
@@ -26,6 +28,9 @@ class MailStore:
 
         An operation that writes must catch both itself once it has sent a change.
         """
+        if prepare := self._on_first_use:
+            self._on_first_use = None
+            await prepare()
         reconnected = False
         for _ in range(_ATTEMPTS):
             try:
@@ -38,6 +43,10 @@ class MailStore:
                 reconnected = True
                 await self._pool.close()  # After a restart or a sleep, the others are dead too.
         raise MailboxesChanged
+
+    def wire_name(self, name: str) -> bytes:
+        mailbox = self._memory.directory and self._memory.directory.named(name)
+        return mailbox.wire_name if mailbox else wire_name_of(name)
 
     async def close(self) -> None:
         await self._pool.close()

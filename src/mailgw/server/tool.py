@@ -85,7 +85,7 @@ class Tool:
         value = await self.handler(gateway, **self._checked(arguments))
         data = plain(value)
         data.pop("images", None)
-        notice = {"notice": NOTICE} if self.shows_mail else {}
+        notice = {"notice": NOTICE} if self.shows_mail and "changed" not in data else {}
         return Result(notice | data, tuple(getattr(value, "images", ())))
 
     def _checked(self, arguments: Mapping[str, object]) -> dict[str, object]:
@@ -134,7 +134,7 @@ def _property(parameter: inspect.Parameter) -> dict[str, Any]:
     kind, notes = _split(parameter)
     schema: dict[str, Any]
     if get_origin(kind) is Literal:
-        schema = {"type": "string", "enum": list(get_args(kind))}
+        schema = {"type": "string", "enum": [choice for choice in get_args(kind) if choice]}
     elif get_origin(kind) is tuple:
         schema = {"type": "array", "items": {"type": _JSON_TYPES[get_args(kind)[0]]}}
     else:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import filelock
 
-from mailgw.accounts.paths import make_private_dir, state_dir
+from mailgw.accounts.paths import make_private_dir
 from mailgw.model.errors import MailgwError
 
 # Version N is reached by running migrations/N-*.sql. A released file is never edited.
@@ -23,15 +23,11 @@ class StateUnavailable(MailgwError):
     pass
 
 
-def state_file(account_key: str) -> Path:
-    return state_dir() / f"{account_key}.sqlite"
-
-
 class State:
     """Holds refs, hashes, mailbox names and addresses: never a subject, a body or a secret."""
 
-    def __init__(self, account_key: str) -> None:
-        self._path = state_file(account_key)
+    def __init__(self, path: Path) -> None:
+        self._path = path
         self._turn = asyncio.Lock()
         self._lock = filelock.FileLock(self._path.with_suffix(".lock"), mode=0o600)
         with self._explained():

@@ -22,6 +22,11 @@ def tool_named(gateway: Gateway, name: str) -> Tool:
     gateway.some("")  # Without an account, that is the thing to say.
     if tool and tool.is_offered(gateway):
         return tool
+    if tool:
+        from mailgw.state import audit
+
+        reason = "The owner's settings do not offer this tool."
+        audit.record(gateway.accounts[0].state, name, "refused", reason=reason)
     cause = "The owner's settings do not allow" if tool else "There is no tool"
     names = ", ".join(offered.name for offered in offered_tools(gateway))
     raise NotFound(f"{cause} {name[:60]}. The tools are: {names}.")

@@ -18,7 +18,6 @@ CREATE TABLE changes (
     id TEXT PRIMARY KEY,
     time REAL NOT NULL,
     action TEXT NOT NULL,
-    undoable INTEGER NOT NULL,
     approved INTEGER NOT NULL
 );
 
@@ -29,7 +28,6 @@ CREATE TABLE entries (
     time REAL NOT NULL,
     status TEXT NOT NULL CHECK (status IN ('pending', 'done', 'undone')),
     discards INTEGER NOT NULL,
-    undoes INTEGER,
     details TEXT NOT NULL  -- JSON
 );
 CREATE INDEX entries_of_change ON entries (change, status);

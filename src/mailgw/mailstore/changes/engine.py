@@ -1,0 +1,306 @@
+"""Carries a change through: look, write the journal, act, and check the outcome on the server.
+
+Whatever a lost connection or a crash leaves pending in the journal is settled by that same check.
+"""
+
+import asyncio
+from collections import defaultdict, deque
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from mailgw.mailstore.changes import organizer_for
+from mailgw.mailstore.changes.mailboxes import took_effect
+from mailgw.mailstore.changes.organizer import CannotDo, Organizer, Report
+from mailgw.mailstore.changes.requests import Intent, Request
+from mailgw.mailstore.changes.survey import Whereabouts, identify, presume, survey
+from mailgw.mailstore.exclusion import hidden_mail
+from mailgw.mailstore.session import Session
+from mailgw.mailstore.store import MailStore
+from mailgw.model.changes import Entry, MailboxEntry, Step, Subject
+from mailgw.model.errors import MailgwError, NotFound
+from mailgw.model.mailbox import Kind, Mailbox
+from mailgw.model.ref import Ref, StaleRef
+from mailgw.state import journal
+from mailgw.state.database import State
+
+BATCH = 500
+# A command whose connection broke may still be running on the server.
+GRACE_SECONDS = 1.0
+
+_NOT_DONE = "The server did not make the change. Search for the message again."
+_INTERRUPTED = "The connection broke before this was changed. Try again."
+
+
+@dataclass(frozen=True)
+class Planned:
+    subject: Subject
+    step: Step
+    # The journal entry that this step reverses.
+    undoes: int | None = None
+
+
+@dataclass(eq=False)
+class Job:
+    """All that a change does to one message."""
+
+    ref: Ref
+    # None until the message has been looked at.
+    steps: deque[Planned] | None = None
+    done: list[Entry] = field(default_factory=list)
+    failure: str = ""
+    # Whether an undo gave up on it because the user has changed it since.
+    left_alone: bool = False
+    may_presume: bool = False
+
+    def fail(self, reason: object) -> None:
+        self.steps, self.failure = deque(), str(reason)
+
+
+class Engine:
+    """Runs jobs for one change. The caller holds the account's lock."""
+
+    def __init__(
+        self, store: MailStore, state: State, change: journal.Change, request: Request | None = None
+    ) -> None:
+        self._store = store
+        self._state = state
+        self._change = change
+        self._request = request
+        self._in_flight: dict[int, Job] = {}
+
+    async def run(self, jobs: Sequence[Job], progress: Callable[[int], Awaitable[None]]) -> None:
+        """Raises only while nothing has been changed. After that, each job holds its outcome."""
+        for start in range(0, len(jobs), BATCH):
+            batch = jobs[start : start + BATCH]
+            try:
+                await self._store.run(partial(self._work, batch), writing=True)
+            except MailgwError as error:
+                unknown = set(self._in_flight.values())
+                if not unknown and not any(job.done for job in jobs):
+                    raise
+                for job in jobs[start:]:
+                    if job in unknown:
+                        job.fail(f"Outcome unknown; the next change or undo settles it. {error}")
+                    elif job.steps or job.steps is None:
+                        job.fail(error)
+                return
+            await progress(start + len(batch))
+
+    async def rehearse(
+        self, jobs: Sequence[Job], progress: Callable[[int], Awaitable[None]]
+    ) -> None:
+        """Plans each job and runs every check, but changes nothing."""
+
+        async def operation(batch: Sequence[Job], session: Session) -> None:
+            organizer = organizer_for(session)
+            for job in batch:
+                job.steps, job.failure, job.may_presume = None, "", False
+            await session.confirm_directory()
+            await self._clear(organizer, await self._plan(organizer, batch))
+
+        for start in range(0, len(jobs), BATCH):
+            await self._store.run(partial(operation, jobs[start : start + BATCH]))
+            await progress(min(start + BATCH, len(jobs)))
+
+    async def _work(self, batch: Sequence[Job], session: Session) -> None:
+        organizer = organizer_for(session)
+        for number, outcome in (await settle_pending(session, self._state)).items():
+            if job := self._in_flight.pop(number, None):
+                self._advance(job, outcome, _INTERRUPTED)
+        while any(job.steps or job.steps is None for job in batch):
+            seen = await self._plan(organizer, batch)
+            seen |= await self._look(
+                organizer, [job for job in batch if job.steps and job not in seen]
+            )
+            await self._act(organizer, await self._clear(organizer, seen))
+
+    async def _plan(self, organizer: Organizer, batch: Sequence[Job]) -> dict[Job, Whereabouts]:
+        """Gives steps to the jobs that have none yet. Returns each one's view for its first."""
+        jobs = [job for job in batch if job.steps is None]
+        if not jobs or self._request is None:
+            return {}
+        intent = self._request.intent(organizer)
+        found = await _find(organizer, intent, jobs)
+        seen: dict[Job, Whereabouts] = {}
+        taken: set[tuple[object, Step]] = set()
+        for job in jobs:
+            try:
+                if job.ref not in found:
+                    raise StaleRef
+                tasks = intent.tasks(found[job.ref])
+            except (CannotDo, StaleRef) as error:
+                job.fail(error)
+                continue
+            # Two refs may name one message, as through a label and through All Mail.
+            tasks = [task for task in tasks if (organizer.key(task[0]), task[1]) not in taken]
+            taken.update((organizer.key(where), step) for where, step in tasks)
+            job.steps = deque(Planned(where.subject, step) for where, step in tasks)
+            job.may_presume = found[job.ref].presumed
+            if tasks:
+                seen[job] = tasks[0][0]
+        return seen
+
+    async def _look(self, organizer: Organizer, jobs: Sequence[Job]) -> dict[Job, Whereabouts]:
+        if not jobs:
+            return {}
+        planned = [job.steps[0] for job in jobs if job.steps]
+        mailboxes = {*organizer.mailboxes_to_survey({one.step for one in planned})}
+        if self._request is None:  # An undo may find the message there under a new UID.
+            mailboxes |= _mailboxes_of(organizer, [one.subject for one in planned])
+        surveyed = await survey(organizer.session, [one.subject for one in planned], mailboxes)
+        hidden = await hidden_mail(organizer.session)
+        seen = {}
+        for job, step, where in zip(jobs, planned, surveyed, strict=True):
+            try:
+                if where.subject.identity in hidden:
+                    raise StaleRef
+                if step.step.target:
+                    organizer.mailbox(step.step.target)
+                seen[job] = organizer.found_again(where, step.step) if step.undoes else where
+            except (CannotDo, NotFound) as error:
+                job.left_alone = True
+                job.fail(error)
+        return seen
+
+    async def _clear(
+        self, organizer: Organizer, seen: Mapping[Job, Whereabouts]
+    ) -> dict[Job, Whereabouts]:
+        """Those of the jobs whose next step has no obstacle."""
+        tasks = {job: (where, job.steps[0].step) for job, where in seen.items() if job.steps}
+        obstacles = await organizer.obstacles(list(tasks.values()))
+        for job, (where, _) in tasks.items():
+            if reason := obstacles.get(where.subject):
+                job.left_alone = True
+                job.fail(reason)
+        return {job: where for job, (where, _) in tasks.items() if job.steps}
+
+    async def _act(self, organizer: Organizer, seen: Mapping[Job, Whereabouts]) -> None:
+        entries = {
+            job: _entry(organizer, where, job.steps[0]) for job, where in seen.items() if job.steps
+        }
+        if not entries:
+            return
+        numbered = journal.intend(self._state, self._change, list(entries.values()))
+        self._in_flight = dict(zip(numbered, entries, strict=True))
+        by_step = defaultdict(list)
+        for job, entry in entries.items():
+            by_step[entry.step].append(seen[job])
+        reports = {step: Report() for step in by_step}
+        for step, messages in by_step.items():
+            try:
+                await organizer.carry_out(step, messages, reports[step])
+            except (CannotDo, NotFound) as error:
+                reports[step].refusal = str(error)
+
+        outcomes: dict[int, Entry | None] = {}
+        unproven = {}
+        for number, job in self._in_flight.items():
+            entry, report = entries[job], reports[entries[job].step]
+            if entry.subject in report.done:
+                outcomes[number] = replace(entry, subject=report.done[entry.subject])
+            elif entry.subject in report.needless or entry.subject in report.untouched:
+                outcomes[number] = None
+            else:
+                unproven[number] = entry
+        outcomes |= await _check(organizer, unproven, interrupted=False)
+        journal.conclude(self._state, outcomes)
+        in_flight, self._in_flight = self._in_flight, {}
+        for number, job in in_flight.items():
+            entry, report = entries[job], reports[entries[job].step]
+            if entry.subject in report.needless:
+                job.steps = deque()
+                continue
+            self._advance(job, outcomes[number], report.refusal or _NOT_DONE)
+            if (outcome := outcomes[number]) and (here := seen[job].here):
+                flags = here.flags - {entry.step.flag} | (
+                    {entry.step.flag} if entry.step.value else set()
+                )
+                organizer.session.memory.recent.add(outcome.subject, flags)
+
+    def _advance(self, job: Job, outcome: Entry | MailboxEntry | None, failure: str) -> None:
+        if isinstance(outcome, Entry) and job.steps:
+            job.steps.popleft()
+            job.done.append(outcome)
+        elif job.may_presume:
+            job.steps, job.may_presume = None, False  # What was presumed no longer holds.
+        else:
+            job.fail(failure)
+
+
+async def settle_pending(session: Session, state: State) -> dict[int, Entry | MailboxEntry | None]:
+    """Finishes or forgets each pending entry. The caller holds the account's lock."""
+    pending = journal.pending(state)
+    if not pending:
+        return {}
+    await asyncio.sleep(GRACE_SECONDS)
+    await session.confirm_directory()
+    steps = {number: one for number, one in pending.items() if isinstance(one, Entry)}
+    outcomes: dict[int, Entry | MailboxEntry | None] = {
+        number: one if took_effect(session.directory, one) else None
+        for number, one in pending.items()
+        if isinstance(one, MailboxEntry)
+    }
+    outcomes |= await _check(organizer_for(session), steps, interrupted=True)
+    journal.conclude(state, outcomes)
+    return outcomes
+
+
+async def _find(
+    organizer: Organizer, intent: Intent, jobs: Sequence[Job]
+) -> dict[Ref, Whereabouts]:
+    session = organizer.session
+    if organizer.may_presume(intent.outline) and all(job.may_presume for job in jobs):
+        presumed = {job.ref: one for job in jobs if (one := presume(session, job.ref))}
+        # A message that seems to need nothing must be looked at, or a stale ref would pass.
+        if len(presumed) == len(jobs) and all(
+            _is_plain(one) and intent.tasks(one) for one in presumed.values()
+        ):
+            return presumed
+    session.confirms_directory = True
+    found = await identify(session, (job.ref for job in jobs))
+    mailboxes = organizer.mailboxes_to_survey(intent.outline)
+    if not all(map(_is_plain, found.values())):  # The real message may be in any folder.
+        mailboxes = {*mailboxes, *organizer.mailboxes_behind_views()}
+    if not mailboxes:
+        return found
+    surveyed = await survey(session, [one.subject for one in found.values()], mailboxes)
+    return {ref: where for ref, where in zip(found, surveyed, strict=True) if where.here}
+
+
+def _is_plain(where: Whereabouts) -> bool:
+    return bool(where.here and where.here.mailbox.kind is not Kind.VIEW)
+
+
+def _entry(organizer: Organizer, where: Whereabouts, planned: Planned) -> Entry:
+    step, target = planned.step, organizer.directory.named(planned.step.target)
+    version = organizer.session.versions.get(target) if target and not where.presumed else None
+    return Entry(
+        subject=where.subject,
+        step=step,
+        side_effects=organizer.side_effects(where, step),
+        floor=version.uidnext if version else 0,
+        discards=bool(target and target.discarded),
+        undoes=planned.undoes,
+        needless=where.presumed
+        and bool(where.here and step.flag and (step.flag in where.here.flags) == step.value),
+    )
+
+
+async def _check(
+    organizer: Organizer, entries: Mapping[int, Entry], *, interrupted: bool
+) -> dict[int, Entry | None]:
+    if not entries:
+        return {}
+    mailboxes = organizer.mailboxes_to_survey({one.step for one in entries.values()})
+    surveyed = await survey(organizer.session, [one.subject for one in entries.values()], mailboxes)
+    pairs = list(zip(entries.values(), surveyed, strict=True))
+    subjects = await organizer.conclude(pairs, interrupted=interrupted)
+    return {
+        number: replace(entry, subject=subject) if subject and not entry.needless else None
+        for (number, entry), subject in zip(entries.items(), subjects, strict=True)
+    }
+
+
+def _mailboxes_of(organizer: Organizer, subjects: Collection[Subject]) -> set[Mailbox]:
+    return {box for one in subjects if (box := organizer.directory.named(one.mailbox))}

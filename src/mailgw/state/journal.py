@@ -1,0 +1,166 @@
+"""The journal: written before each step, so that a change can be finished, and later undone."""
+
+import json
+import sqlite3
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from mailgw.model.changes import Entry, MailboxEntry, Step, Subject, Verb
+from mailgw.model.mail import Identity
+from mailgw.state.database import State
+
+UNDO = "undo"
+KEPT_DAYS = 90
+
+
+@dataclass(frozen=True)
+class Change:
+    id: str
+    action: str
+    approved: bool = False
+
+
+def intend(state: State, change: Change, entries: Sequence[Entry | MailboxEntry]) -> list[int]:
+    """Stores the entries as pending, and returns their numbers."""
+    now = time.time()
+    with state.transaction() as db:
+        db.execute(
+            "INSERT OR IGNORE INTO changes VALUES (?, ?, ?, ?)",
+            (change.id, now, change.action, change.approved),
+        )
+        (last,) = db.execute("SELECT coalesce(max(id), 0) FROM entries").fetchone()
+        numbers = range(last + 1, last + 1 + len(entries))
+        db.executemany(
+            "INSERT INTO entries VALUES (?, ?, ?, 'pending', ?, ?)",
+            (
+                (number, change.id, now, isinstance(one, Entry) and one.discards, _encoded(one))
+                for number, one in zip(numbers, entries, strict=True)
+            ),
+        )
+        placed = (one for one in entries if isinstance(one, Entry) and one.step.target)
+        _note_placed(db, ((one.step.target, one.subject.identity) for one in placed))
+    return list(numbers)
+
+
+def conclude(state: State, outcomes: Mapping[int, Entry | MailboxEntry | None]) -> None:
+    """Marks each entry done, as it turned out, or forgets it if nothing happened.
+
+    Losing this in a power cut is harmless: the entries are then settled against the server again.
+    """
+    done = {number: one for number, one in outcomes.items() if one}
+    steps = {number: one for number, one in done.items() if isinstance(one, Entry)}
+    with state.transaction(durable=False) as db:
+        db.executemany("DELETE FROM entries WHERE id = ?", ((n,) for n in outcomes.keys() - done))
+        db.executemany(
+            "UPDATE entries SET status = 'done', details = ? WHERE id = ?",
+            ((_encoded(one), number) for number, one in done.items()),
+        )
+        db.executemany(
+            "INSERT INTO entries SELECT NULL, change, time, 'done', 0, ? FROM entries WHERE id = ?",
+            (
+                (_encoded(Entry(one.subject, effect)), number)
+                for number, one in steps.items()
+                for effect in one.side_effects
+            ),
+        )
+        _mark_undone(db, (one.undoes for one in steps.values() if one.undoes))
+
+
+def mark_undone(state: State, numbers: Iterable[int]) -> None:
+    with state.transaction(durable=False) as db:
+        _mark_undone(db, numbers)
+
+
+def pending(state: State) -> dict[int, Entry | MailboxEntry]:
+    return _decoded(state.rows("SELECT id, details FROM entries WHERE status = 'pending'"))
+
+
+def still_to_undo(state: State, change_id: str) -> dict[int, Entry | MailboxEntry]:
+    sql = "SELECT id, details FROM entries WHERE change = ? AND status = 'done' ORDER BY id"
+    return _decoded(state.rows(sql, change_id))
+
+
+def action_of(state: State, change_id: str) -> str | None:
+    rows = state.rows("SELECT action FROM changes WHERE id = ?", change_id)
+    return rows[0]["action"] if rows else None
+
+
+def latest_undoable(state: State) -> tuple[float, str] | None:
+    rows = state.rows(
+        "SELECT time, id FROM changes WHERE action != ? AND EXISTS "
+        "(SELECT 1 FROM entries WHERE change = changes.id AND status != 'undone') "
+        "ORDER BY rowid DESC LIMIT 1",
+        UNDO,
+    )
+    return (rows[0]["time"], rows[0]["id"]) if rows else None
+
+
+def discarded_without_approval(state: State, seconds: float) -> int:
+    count: int = state.rows(
+        "SELECT count(*) FROM entries JOIN changes ON changes.id = change "
+        "WHERE discards AND entries.time > ? AND NOT approved",
+        time.time() - seconds,
+    )[0][0]
+    return count
+
+
+def note_placed(state: State, mailbox: str, identity: Identity) -> None:
+    with state.transaction(durable=False) as db:
+        _note_placed(db, [(mailbox, identity)])
+
+
+def was_placed(state: State, mailbox: str, identity: Identity) -> bool:
+    sql = "SELECT 1 FROM placements WHERE mailbox = ? AND content = ?"
+    return bool(state.rows(sql, mailbox, identity.content))
+
+
+def forget_old(state: State) -> None:
+    horizon = time.time() - KEPT_DAYS * 86400
+    with state.transaction(durable=False) as db:
+        db.execute("DELETE FROM changes WHERE time < ?", (horizon,))
+        db.execute("DELETE FROM placements WHERE time < ?", (horizon,))
+
+
+def _mark_undone(db: sqlite3.Connection, numbers: Iterable[int]) -> None:
+    db.executemany("UPDATE entries SET status = 'undone' WHERE id = ?", ((n,) for n in numbers))
+
+
+def _note_placed(db: sqlite3.Connection, placed: Iterable[tuple[str, Identity]]) -> None:
+    now = time.time()
+    db.executemany(
+        "INSERT OR REPLACE INTO placements VALUES (?, ?, ?)",
+        ((mailbox, identity.content, now) for mailbox, identity in placed),
+    )
+
+
+def _encoded(entry: Entry | MailboxEntry) -> str:
+    return _ENCODER.encode(entry)
+
+
+def _fields(value: Any) -> dict[str, Any]:
+    return {name: getattr(value, name) for name in value.__slots__}
+
+
+_ENCODER = json.JSONEncoder(default=_fields, separators=(",", ":"), check_circular=False)
+
+
+def _decoded(rows: Iterable[sqlite3.Row]) -> dict[int, Entry | MailboxEntry]:
+    return {row["id"]: _entry(json.loads(row["details"])) for row in rows}
+
+
+def _entry(fields: dict[str, Any]) -> Entry | MailboxEntry:
+    if "step" not in fields:
+        return MailboxEntry(**fields)
+    subject = fields["subject"]
+    fields["subject"] = Subject(**subject | {"identity": Identity(*subject["identity"])})
+    fields["step"] = _step(fields["step"])
+    fields["side_effects"] = tuple(map(_step, fields["side_effects"]))
+    return Entry(**fields)
+
+
+def _step(fields: dict[str, Any]) -> Step:
+    fields["verb"] = Verb(fields["verb"])
+    fields["flags"] = None if fields["flags"] is None else tuple(fields["flags"])
+    return Step(**fields)
