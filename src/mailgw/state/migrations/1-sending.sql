@@ -32,5 +32,5 @@ CREATE TABLE correspondents (address TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE filing (
     server TEXT PRIMARY KEY,
     files_copy INTEGER NOT NULL,
-    unproven_by TEXT NOT NULL  -- a Message-ID whose copy may yet turn up
+    last_letter TEXT NOT NULL  -- a Message-ID against which this has yet to be checked
 );

@@ -1,0 +1,60 @@
+"""Reads a stored draft, and tidies up once a letter has gone."""
+
+from mailgw.mailstore.appending import with_message_id
+from mailgw.mailstore.changes import writing
+from mailgw.mailstore.changes.survey import Copy, identify
+from mailgw.mailstore.download import Download, download, download_ref, download_section
+from mailgw.mailstore.session import Session
+from mailgw.model.errors import LimitExceeded, Refused
+from mailgw.model.mailbox import Kind, Semantics
+from mailgw.model.query import ANSWERED
+from mailgw.model.ref import Ref, StaleRef
+from mailgw.model.roles import Role
+
+MAX_DRAFT_BYTES = 80 * 2**20
+
+
+async def open_draft(session: Session, ref: Ref) -> Download:
+    """The message as Drafts holds it, even if the ref came through a label or All Mail."""
+    found = await download_ref(session, ref)
+    mailbox, envelope = found.hit.place.mailbox, found.hit.envelope
+    if mailbox.role is Role.DRAFTS:
+        return found
+    if mailbox.kind is not Kind.FOLDER:
+        drafts = session.directory.with_role(Role.DRAFTS)
+        for hit in await with_message_id(session, drafts, envelope.message_id):
+            if hit.envelope.identity == envelope.identity:
+                for same in (await download(session, {hit.place: ref.small})).values():
+                    return same
+    raise Refused(
+        "This message is not in Drafts, so it is not a draft. To pass it on, use `forward_ref`."
+    )
+
+
+async def whole(session: Session, found: Download) -> bytes:
+    if found.hit.envelope.size > MAX_DRAFT_BYTES:
+        raise LimitExceeded(f"The draft is over {MAX_DRAFT_BYTES >> 20} MB. Use a mail app.")
+    return found.raw if found.raw is not None else await download_section(session, found.hit, "")
+
+
+async def remove_draft(ref: Ref, session: Session) -> None:
+    """For good, so only where the letter has been sent or mailgw itself put it there."""
+    copy = await _copy(session, ref)
+    if copy.mailbox.role is not Role.DRAFTS:
+        raise StaleRef
+    (await writing.remove(session, [copy])).check("remove the draft")
+
+
+async def mark_answered(ref: Ref, session: Session) -> None:
+    copies = [await _copy(session, ref)]
+    commands = writing.on(session, copies, "UID STORE", *writing.flag_change([ANSWERED], "+"))
+    (await writing.send(session, copies, commands)).check("set the flag")
+
+
+async def _copy(session: Session, ref: Ref) -> Copy:
+    """UIDVALIDITY vouches for the UID, except on Bridge, which has reused some."""
+    if session.directory.semantics is Semantics.PROTON and not await identify(session, [ref]):
+        raise StaleRef
+    mailbox = session.directory.of_ref(ref)
+    session.connection.selected = None  # An older selection may not know of the message.
+    return Copy(mailbox, ref.uidvalidity, ref.uid, frozenset())

@@ -1,0 +1,1 @@
+"""Outgoing mail: writing it, reading it back from a draft, and showing it to the owner."""
