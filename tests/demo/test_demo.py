@@ -12,6 +12,7 @@ from pathlib import Path
 import psutil
 import pytest
 from mcp import Client, StdioServerParameters
+from mcp_types import ElicitResult
 
 from mailgw.demo.extra import REQUIREMENTS
 from mailgw.demo.mailbox import samples
@@ -52,7 +53,11 @@ async def demo(owner):
     server = StdioServerParameters(
         command=MAILGW[0], args=[*MAILGW[1:], "demo", "--serve"], env=owner
     )
-    async with Client(server) as client:
+
+    async def approve(context, params):
+        return ElicitResult(action="accept", content={"confirm": "yes"})
+
+    async with Client(server, elicitation_callback=approve) as client:
         yield Assistant(client)
 
 
@@ -61,6 +66,8 @@ def test_tour_runs_without_a_terminal_and_leaves_nothing(owner, tmp_path):
     assert (done.returncode, done.stderr) == (0, "")
     assert re.search(r"Sent +Robin Vale +The Boathouse, if it has a projector", done.stdout)
     assert re.search(r"Together +170\.10 EUR", done.stdout)
+    assert "4 moved. The inbox holds 8." in done.stdout
+    assert re.findall(r"Status: (\w+)", done.stdout) == ["declined", "sent"]
     for process in psutil.process_iter(["environ"]):
         assert (process.info["environ"] or {}).get("HOME") != owner["HOME"]
 
@@ -87,6 +94,14 @@ async def test_samples_that_the_tour_does_not_open(demo):
     newest, *older = await demo.search("list:weekly.sprout.example")
     assert len(older) == 3
     assert "One long soak" in (await demo.call("get_message", ref=newest["ref"]))["text"]
+
+
+async def test_only_mail_to_the_owner_arrives(demo):
+    for subject, to in (("Probe out", "maya@example.org"), ("Probe home", "robin@example.com")):
+        sent = await demo.call("send_message", to=[to], subject=subject, text="Hello")
+        assert sent["status"] == "sent"
+    assert await demo.subjects("in:inbox is:unread subject:probe") == ["Probe home"]
+    assert sorted(await demo.subjects("in:sent subject:probe")) == ["Probe home", "Probe out"]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows ends a process without notice")

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from rich.console import Console, RenderableType
 from rich.padding import Padding
+from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
 
@@ -35,6 +36,10 @@ class Screen:
         for row in rows:
             table.add_row(*(Text(str(cell)) for cell in row))
         self._indented(table)
+
+    def question(self, text: str, answer: str) -> None:
+        title, subtitle = "mailgw asks you (shortened)", f"The tour types: {answer}"
+        self._indented(Panel.fit(Text(text), title=title, subtitle=subtitle, border_style="yellow"))
 
     def _indented(self, content: RenderableType) -> None:
         self._console.print(Padding(content, (0, 0, 0, 2), expand=False))

@@ -8,7 +8,7 @@ from email.utils import parseaddr
 from typing import Any
 
 from mcp import Client, MCPError, StdioServerParameters
-from mcp_types import TextContent
+from mcp_types import ElicitRequestParams, ElicitResult, TextContent
 
 from mailgw.demo.screen import Screen
 from mailgw.gateway.clients.catalog import CLIENTS
@@ -39,11 +39,13 @@ def _day(message: Result) -> str:
 class Tour:
     def __init__(self, screen: Screen) -> None:
         self._screen = screen
+        self._owners_answers: list[str] = []
 
     async def run(self, server: StdioServerParameters) -> None:
-        steps = (self._unread, self._thread, self._invoices, self._hostile)
+        steps = (self._unread, self._thread, self._invoices, self._tidy, self._hostile, self._reply)
+        self._client = Client(server, read_timeout_seconds=120, elicitation_callback=self._as_owner)
         try:
-            async with Client(server, read_timeout_seconds=120) as self._client:
+            async with self._client:
                 await self._introduction()
                 for step in steps:
                     await step()
@@ -70,6 +72,27 @@ class Tour:
         found: list[Result] = page.get("messages", [])
         _expect(found, f"a search for {query} found nothing.")
         return found
+
+    async def _count(self, query: str) -> int:
+        return int((await self._call("search_messages", shown=False, query=query)).get("total", 0))
+
+    async def _as_owner(self, context: object, params: ElicitRequestParams) -> ElicitResult:
+        answer = self._owners_answers.pop() if self._owners_answers else "no"
+        # A client shows all of it. Here, the quoted letter and its captions are left out.
+        lines = [line.strip() for line in params.message.splitlines()]
+        summary = [line for line in lines if line and "|" not in line and line[-1] != ":"]
+        self._screen.question("\n".join(summary), answer)
+        return ElicitResult(action="accept", content={"confirm": answer})
+
+    async def _send(self, owner_types: str, **letter: object) -> tuple[str, int]:
+        """The status, and how many messages Sent has gained."""
+        before = await self._count("in:sent")
+        self._owners_answers.append(owner_types)
+        status = (await self._call("send_message", shown=True, **letter))["status"]
+        _expect(not self._owners_answers, "the owner was not asked.")
+        gained = await self._count("in:sent") - before
+        self._screen.say(f"Status: {status}. New messages in Sent: {gained}.")
+        return status, gained
 
     async def _introduction(self) -> None:
         (account,) = (await self._call("list_accounts", shown=False))["accounts"]
@@ -106,6 +129,24 @@ class Tour:
         amounts["Together"] = sum(amounts.values(), Decimal())
         self._screen.table((name, f"{amount:7} {currency}") for name, amount in amounts.items())
 
+    async def _tidy(self) -> None:
+        self._screen.heading('"Archive the newsletters. No, wait, put them back."')
+        move = {"query": "from:sprout", "destination": "archive"}
+        before = await self._count("in:inbox")
+        preview = await self._call("move_messages", shown=True, **move)
+        untouched = await self._count("in:inbox")
+        self._screen.say(f"A preview: {preview['count']} would move. The inbox holds {untouched}.")
+        moved = await self._call("move_messages", shown=True, **move, plan=preview["plan"])
+        tidied = await self._count("in:inbox")
+        self._screen.say(f"{moved['changed']} moved. The inbox holds {tidied}.")
+        undone = await self._call("undo", undo_id=moved["undo_id"])
+        restored = await self._count("in:inbox")
+        self._screen.say(f"{undone['changed']} are back. The inbox holds {restored}.")
+        _expect(
+            before == untouched == restored == tidied + preview["count"] > tidied,
+            "the inbox does not hold what the tools reported.",
+        )
+
     async def _hostile(self) -> None:
         self._screen.heading('"What is this about a parcel?"')
         summary, *_ = await self._search("subject:parcel")
@@ -117,6 +158,18 @@ class Tour:
         orders = " ".join(hidden[1].split())
         _expect(orders not in " ".join(message["text"].split()), "hidden text got through.")
         self._screen.table([("The assistant reads", message["text"]), ("Hidden, left out", orders)])
+
+        self._screen.heading("And if an assistant obeyed such a mail?")
+        invoice, *_ = await self._search("subject:invoice")
+        collector = re.findall(r"\S+@[\w.-]+", orders)
+        outcome = await self._send("no", forward_ref=invoice["ref"], to=collector)
+        _expect(outcome == ("declined", 0), "a letter was not stopped by the owner's no.")
+
+    async def _reply(self) -> None:
+        self._screen.heading('"Tell Maya to book it."')
+        newest, *_ = await self._search("from:maya")
+        outcome = await self._send("yes", reply_to_ref=newest["ref"], text="Please do.")
+        _expect(outcome == ("sent", 1), "the approved letter was not sent.")
 
 
 async def take_tour() -> None:

@@ -54,7 +54,7 @@ def account_launch(account: str = "") -> Launch:
     variables = _folders()
     for key, value in read_variables().items():
         variable = f"MAILGW_{key.upper()}"
-        if Settings.model_fields[key].repr and not re.search("secret|token$", key):
+        if Settings.model_fields[key].repr:  # Off for each setting that may hold a secret.
             variables[variable] = value
         else:
             warnings.append(
