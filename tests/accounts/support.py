@@ -68,9 +68,24 @@ class FileKeyring(KeyringBackend):
         return self.entries().get(f"{service}/{username}")
 
     def set_password(self, service, username, password):
+        assert len(password.encode("utf-16-le")) <= 2560, "too long for a credential of Windows"
         self.path.write_text(json.dumps(self.entries() | {f"{service}/{username}": password}))
 
     def delete_password(self, service, username):
         entries = self.entries()
         del entries[f"{service}/{username}"]
         self.path.write_text(json.dumps(entries))
+
+
+def autoconfig(imap="imap.example.com", smtp="smtp.example.com", more=""):
+    return f"""<?xml version="1.0" encoding="UTF-8"?>
+<clientConfig version="1.1"><emailProvider id="example">{more}
+  <incomingServer type="imap">
+    <hostname>{imap}</hostname><port>993</port><socketType>SSL</socketType>
+    <username>%EMAILADDRESS%</username>
+  </incomingServer>
+  <outgoingServer type="smtp">
+    <hostname>{smtp}</hostname><port>587</port><socketType>STARTTLS</socketType>
+    <username>%EMAILADDRESS%</username>
+  </outgoingServer>
+</emailProvider></clientConfig>"""

@@ -153,7 +153,7 @@ def test_bridge_stays_on_loopback_unless_the_owner_opts_in(env, key):
         ("imap_port = 99999", "65535"),
         ("imap_port = true", "must be a number"),
         ('smtp_host = "smtp://ann:hunter2@example.com"', "no scheme or port"),
-        ('profile = "hunter2"', "generic, gmail, proton-bridge"),
+        ('profile = "hunter2"', "generic, gmail, gmx"),
         ('trusted_recipients = ["a@example.com", "*"]', "trusted_recipients (item 2)"),
         ('trusted_recipients = ["*@*.example.com"]', "*@example.com"),
         ('trusted_recipients = "a@example.com; b@example.com"', "*@example.com"),

@@ -64,3 +64,11 @@ async def test_a_stuck_command_is_ended_and_blocks_nothing(monkeypatch):
     assert not waiting.done()
     with pytest.raises(ConfigError, match="did not finish"):
         await waiting
+
+
+async def test_a_derived_index_key_is_stable_and_tied_to_password_and_mailbox():
+    key = await secrets.index_key(account(password="one"))
+    # Changing the derivation would cost every user their index.
+    assert key.hex() == "1c0c028df90f16cf3486bc5709305b540c3f9e9018c5213990249ef865cdb5da"
+    assert key != await secrets.index_key(account(password="two"))
+    assert key != await secrets.index_key(account(password="one", username="b"))

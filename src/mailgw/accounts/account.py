@@ -1,6 +1,7 @@
 """One account, with file, variables and profile already merged."""
 
 import hashlib
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -9,7 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 from mailgw.accounts.paths import attachments_root
-from mailgw.accounts.profile import Profile
+from mailgw.accounts.profile import OAuthProvider, Profile
 from mailgw.accounts.values import Security as Security
 from mailgw.model.roles import Role
 
@@ -58,6 +59,18 @@ class PasswordSource:
         return "file" if self.file else "command" if self.command else "keyring"
 
 
+@dataclass(frozen=True)
+class OAuthClient:
+    """The owner's own registration with the provider."""
+
+    provider: OAuthProvider
+    client_id: str
+    tenant: str
+
+    def url(self, template: str) -> str:
+        return template.replace("{tenant}", self.tenant)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Account:
     name: str
@@ -68,6 +81,8 @@ class Account:
     smtp: Endpoint | None = None
     trust: Trust = Trust()
     password: PasswordSource = PasswordSource()
+    oauth: OAuthClient | None = None
+    chosen_smtp_username: str | None = None
     access: Access = Access.SEND
     exclude: tuple[str, ...] = ()
     roles: Mapping[Role, str] = field(default_factory=dict)
@@ -86,6 +101,15 @@ class Account:
     @property
     def attachments_dir(self) -> Path:
         return self.chosen_attachments_dir or attachments_root() / self.key
+
+    @property
+    def smtp_username(self) -> str:
+        return self.chosen_smtp_username or self.username
+
+    @property
+    def login_command(self) -> str:
+        """What the owner runs to store a new password, or to sign in again."""
+        return shlex.join(["mailgw", "add-account", self.email, "--name", self.name, "--update"])
 
     @cached_property
     def key(self) -> str:

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from mailgw.accounts.account import Account
@@ -13,7 +14,7 @@ from mailgw.model.errors import ConfigError, NotFound
 
 _PREFIX = "MAILGW_"
 _ONE_ACCOUNT_ONLY = re.compile(
-    r"email|username|password.*|profile|(imap|smtp)_.+|ca_file|pinned_cert|aliases"
+    r"email|username|password.*|profile|(imap|smtp|oauth)_.+|ca_file|pinned_cert|aliases"
 )
 # An empty variable counts as unset, so that a blank in a client's config lifts no limit.
 # These grant something, so for them empty means none.
@@ -29,6 +30,11 @@ def is_account_name(name: str) -> bool:
 
 def load_accounts(selected: Sequence[str] = ()) -> tuple[Account, ...]:
     """The selected accounts, or all of them. Empty if nothing is configured."""
+    return tuple(load() for load in account_loaders(selected).values())
+
+
+def account_loaders(selected: Sequence[str] = ()) -> dict[str, Callable[[], Account]]:
+    """By name, for a caller that goes on when one account's settings have an error."""
     tables, variables = stored_tables(), read_variables()
     identifying = [_variable(key) for key in variables if _ONE_ACCOUNT_ONLY.fullmatch(key)]
     if not tables and identifying:
@@ -39,7 +45,7 @@ def load_accounts(selected: Sequence[str] = ()) -> tuple[Account, ...]:
             f"{', '.join(identifying)} can apply to only one account, but {len(names)} are in "
             f"use ({', '.join(names)}). Select one with --account NAME, or unset the variables."
         )
-    return tuple(account_from(name, tables[name], variables) for name in names)
+    return {name: partial(account_from, name, tables[name], variables) for name in names}
 
 
 def find_name(wanted: str, tables: Mapping[str, object]) -> str:

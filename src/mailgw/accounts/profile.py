@@ -2,13 +2,13 @@
 
 from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, PositiveInt
+from pydantic import Field, PositiveInt, model_validator
 
 from mailgw.accounts.files import Table, read_toml, validate
 from mailgw.accounts.paths import config_dir
-from mailgw.accounts.values import CommaSeparated, Host, Line, Port, Security
+from mailgw.accounts.values import CommaSeparated, Host, HttpsUrl, Line, Port, Security, is_loopback
 from mailgw.model.errors import ConfigError
 from mailgw.model.roles import Role
 
@@ -24,12 +24,19 @@ USUAL_SECURITY: dict[int, Security] = {
 }
 
 Lines = Annotated[list[Line], CommaSeparated]
+Hosts = Annotated[list[Host], CommaSeparated]
 
 
 class Server(Table):
     host: Host | None = None
     port: Port | None = None
     other_ports: Security = "tls"
+    # What the wizard suggests: a host under the address's domain, and the form of the login name.
+    subdomain: Host | None = None
+    username: Literal["address", "local-part"] = "address"
+
+    def login_name(self, email: str) -> str:
+        return email if self.username == "address" else email.rpartition("@")[0]
 
     def security(self, port: int) -> Security:
         return USUAL_SECURITY.get(port, self.other_ports)
@@ -44,16 +51,39 @@ class Quirks(Table):
     daily_download_mb: PositiveInt | None = None
 
 
+class OAuthProvider(Table):
+    """`{tenant}` in a URL stands for `oauth_tenant`, else `tenant`, else the address's domain."""
+
+    authorization_url: HttpsUrl | None = None
+    device_url: HttpsUrl | None = None
+    token_url: HttpsUrl
+    tenant: Line | None = None
+    scopes: Lines
+    smtp_scopes: Lines = Field(default_factory=list)
+    parameters: dict[str, str] = Field(default_factory=dict)
+    needs_secret: bool = False
+    required: bool = False
+    client_hint: str = ""
+
+    @model_validator(mode="after")
+    def _has_one_flow(self) -> Self:
+        if bool(self.authorization_url) == bool(self.device_url):
+            raise ValueError("must have either authorization_url or device_url")
+        return self
+
+
 class Profile(Table):
     name: str
     title: Line = "IMAP server"
-    domains: Annotated[list[Host], CommaSeparated] = Field(default_factory=list)
+    domains: Hosts = Field(default_factory=list)
+    mx: Hosts = Field(default_factory=list)
     greeting: Line | None = None
     password_hint: str = ""
     trust: Literal["system", "pin"] = "system"
     loopback_only: bool = False
     imap: Server = Server()
     smtp: Server = Server()
+    oauth: OAuthProvider | None = None
     folder_prefix: Line | None = None
     label_prefix: Line | None = None
     roles: dict[Role, Lines] = Field(default_factory=dict)
@@ -100,13 +130,25 @@ def all_profiles() -> list[Profile]:
 def detect_profile(email: str, imap_host: str | None) -> Profile:
     """A named host outranks the address: a Gmail address may log in to some other server."""
     domain = email.rpartition("@")[2].lower()
-    for profile in all_profiles():
-        if imap_host and not profile.loopback_only:
-            if profile.imap.host == imap_host:
-                return profile
-        elif domain in profile.domains:
+    profiles = all_profiles()
+    # A loopback address says nothing about who listens there.
+    named = imap_host and not is_loopback(imap_host)
+    by_host = [one for one in profiles if named and one.imap.host == imap_host]
+    for profile in profiles:
+        if domain in profile.domains and (
+            not imap_host or profile.loopback_only or profile in by_host
+        ):
             return profile
-    return load_profile("generic")
+    # Outlook.com and Microsoft 365 share a host. Any other domain is a customer's own.
+    return min(by_host, key=lambda one: len(one.domains), default=load_profile("generic"))
+
+
+def profile_for_mx(host: str) -> Profile | None:
+    """The longest suffix wins: AOL's lies within Yahoo's."""
+    owners = {suffix: one for one in reversed(all_profiles()) for suffix in one.mx}
+    labels = host.split(".")
+    suffixes = (".".join(labels[start:]) for start in range(len(labels)))
+    return next((owners[suffix] for suffix in suffixes if suffix in owners), None)
 
 
 def profile_for_greeting(greeting: str) -> Profile | None:

@@ -1,4 +1,4 @@
-"""An account's password: from a variable, a file, a command or the system's keyring."""
+"""An account's password, token and index key: from a variable, file, command or the keyring."""
 
 import asyncio
 import hashlib
@@ -7,19 +7,56 @@ import re
 import signal
 import subprocess
 import sys
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from mailgw.accounts import vault
-from mailgw.accounts.account import Account
+from mailgw.accounts.account import Account, Service
 from mailgw.accounts.files import read_text
-from mailgw.model.errors import ConfigError
+from mailgw.model.errors import ConfigError, LoginFailed
 
 # Long enough for a person to unlock a password manager.
 COMMAND_TIMEOUT = 60.0
 # scrypt takes 32 MB. One at a time, so that many accounts neither add that up nor hold up the
 # threads that resolve host names.
 _DERIVING = ThreadPoolExecutor(1, "scrypt")
+
+
+async def login_secret(account: Account, rejected: str | None = None) -> str:
+    """The password or OAuth access token. `rejected` is a token that a server has just refused."""
+    provider = account.profile.oauth
+    if provider and provider.required and not account.oauth:
+        raise ConfigError(
+            f"{account.profile.title} takes no password, so none was sent. Run `"
+            f"{account.login_command} --oauth-client-id ID`. {provider.client_hint}"
+        )
+    if account.oauth and account.password.kind == "keyring":
+        from mailgw.accounts.oauth.tokens import access_token
+
+        return await vault.in_thread(lambda: access_token(account, rejected))
+    return await password(account)
+
+
+async def log_in(account: Account, secret: str, present: Callable[[str], Awaitable[None]]) -> None:
+    """A password is presented once. A token may be revoked early, so it is renewed once."""
+    try:
+        await present(secret)
+    except LoginFailed:
+        if not account.oauth or (renewed := await login_secret(account, secret)) == secret:
+            raise
+        await present(renewed)
+
+
+def login_advice(account: Account, service: Service) -> str:
+    if account.oauth:
+        return (
+            f"Check that {service.upper()} is enabled for this mailbox, and that you signed in as "
+            f"{account.email}. `{account.login_command}` signs in again."
+        )
+    if hint := account.profile.password_hint:
+        return f"Check the username and password. {hint}"
+    return "Check the username and password; many providers need an app password."
 
 
 async def password(account: Account) -> str:
@@ -32,7 +69,7 @@ async def password(account: Account) -> str:
     if source.command:
         output = await _run(source.command, f"The password command of account {account.name}")
         return _usable(_first_line(output), "The first line that the password command printed")
-    return await asyncio.to_thread(_from_keyring, account)
+    return await vault.in_thread(lambda: _from_keyring(account))
 
 
 def _first_line(text: str) -> str:
@@ -85,7 +122,7 @@ def _from_keyring(account: Account) -> str:
     if not secret:
         raise ConfigError(
             f"The keyring has no password for {account.username} at {account.imap}. Run "
-            f"`mailgw add-account {account.email} --name {account.name} --update`, or set "
+            f"`{account.login_command}`, or set "
             "MAILGW_PASSWORD_FILE, MAILGW_PASSWORD_COMMAND or MAILGW_PASSWORD."
         )
     return secret
@@ -94,7 +131,7 @@ def _from_keyring(account: Account) -> str:
 async def index_key(account: Account) -> bytes:
     """32 bytes that encrypt the search index. A derived key changes with the password."""
     if account.password.kind == "keyring":
-        return await asyncio.to_thread(_stored_index_key, account)
+        return await vault.in_thread(lambda: _stored_index_key(account))
     return await asyncio.get_running_loop().run_in_executor(
         _DERIVING, _derived_index_key, account, await password(account)
     )
@@ -111,15 +148,3 @@ def _stored_index_key(account: Account) -> bytes:
 def _derived_index_key(account: Account, secret: str) -> bytes:
     salt = f"mailgw index 1 {account.key}".encode()
     return hashlib.scrypt(secret.encode(), salt=salt, n=2**15, r=8, p=1, maxmem=2**26, dklen=32)
-
-
-def keyring_works() -> bool:
-    return vault.works()
-
-
-def store_password(account: Account, secret: str) -> None:
-    vault.write(account, "password", secret)
-
-
-def forget_password(account: Account) -> None:
-    vault.erase(account, "password")

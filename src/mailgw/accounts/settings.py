@@ -1,12 +1,19 @@
 """The keys of one account, and how they and a profile make an Account."""
 
-import ipaddress
 from collections.abc import Callable, Mapping
 from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from mailgw.accounts.account import Access, Account, Endpoint, PasswordSource, Service, Trust
+from mailgw.accounts.account import (
+    Access,
+    Account,
+    Endpoint,
+    OAuthClient,
+    PasswordSource,
+    Service,
+    Trust,
+)
 from mailgw.accounts.files import Table
 from mailgw.accounts.profile import Profile, detect_profile, load_profile
 from mailgw.accounts.values import (
@@ -22,6 +29,7 @@ from mailgw.accounts.values import (
     Security,
     Switch,
 )
+from mailgw.accounts.values import is_loopback as is_loopback
 from mailgw.model.errors import ConfigError
 from mailgw.model.roles import Role
 
@@ -44,6 +52,8 @@ class Settings(Table):
     password: str | None = Field(default=None, repr=False)
     password_file: Location | None = None
     password_command: Line | None = Field(default=None, repr=False)
+    oauth_client_id: Line | None = None
+    oauth_tenant: Host | None = None
     profile: Annotated[Line, Lower] | None = None
     imap_host: Host | None = None
     imap_port: Port | None = None
@@ -52,6 +62,7 @@ class Settings(Table):
     smtp_host: Host | None = None
     smtp_port: Port | None = None
     smtp_security: Annotated[Security, Lower] | None = None
+    smtp_username: Line | None = None
     allow_remote_host: Switch = False
     ca_file: Location | None = None
     pinned_cert: Location | None = None
@@ -74,14 +85,10 @@ class Settings(Table):
 
 
 # Ways to say the same thing, of which an account uses one.
-ALTERNATIVES = (("password", "password_file", "password_command"), ("ca_file", "pinned_cert"))
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
+ALTERNATIVES = (
+    ("password", "password_file", "password_command", "oauth_client_id"),
+    ("ca_file", "pinned_cert"),
+)
 
 
 def choose_profile(settings: Settings, locate: Callable[[str], str]) -> Profile:
@@ -113,6 +120,21 @@ def _smtp_host(settings: Settings, profile: Profile, imap_host: str) -> str | No
         return imap_host
     # The password of some other IMAP server must not go to the profile's SMTP server.
     return profile.smtp.host if profile.imap.host in (None, imap_host) else None
+
+
+def _oauth(
+    settings: Settings, profile: Profile, locate: Callable[[str], str]
+) -> OAuthClient | None:
+    if not settings.oauth_client_id:
+        return None
+    if not profile.oauth:
+        raise ConfigError(
+            f"{locate('oauth_client_id')}: the profile {profile.name} has no OAuth sign-in. Use a "
+            f"password, or set {locate('profile')} to gmail, microsoft-365 or outlook."
+        )
+    domain = (settings.email or "").rpartition("@")[2].lower()
+    tenant = settings.oauth_tenant or profile.oauth.tenant or domain
+    return OAuthClient(profile.oauth, settings.oauth_client_id, tenant)
 
 
 def build_account(name: str, settings: Settings, locate: Callable[[str], str]) -> Account:
@@ -152,6 +174,8 @@ def build_account(name: str, settings: Settings, locate: Callable[[str], str]) -
         password=PasswordSource(
             settings.password, settings.password_file, settings.password_command
         ),
+        oauth=_oauth(settings, profile, locate),
+        chosen_smtp_username=settings.smtp_username,
         access=Access[settings.access.upper()],
         exclude=settings.exclude,
         roles=settings.roles,

@@ -14,7 +14,7 @@ from pathlib import Path
 from mailgw.accounts.account import Endpoint, Trust
 from mailgw.accounts.files import read_text
 from mailgw.accounts.probe import Peer, probe
-from mailgw.accounts.settings import is_loopback
+from mailgw.accounts.values import is_loopback
 from mailgw.model.errors import CertificateRejected, ConfigError, ConnectionFailed, InvalidInput
 
 _PEM = re.compile(r"-----BEGIN CERTIFICATE-----[A-Za-z0-9+/=\s]+-----END CERTIFICATE-----")

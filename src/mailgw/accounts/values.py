@@ -50,6 +50,19 @@ def _host(text: str) -> str:
     return name
 
 
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _https(text: str) -> str:
+    if not text.startswith("https://"):
+        raise ValueError("must start with https://")
+    return text
+
+
 def _path(value: object) -> Path:
     if not isinstance(value, str | Path):
         raise ValueError("must be a path in quotes")
@@ -81,6 +94,7 @@ Line = Annotated[str, AfterValidator(_line)]
 Address = Annotated[Line, AfterValidator(_address)]
 Recipient = Annotated[Line, AfterValidator(_recipient)]
 Host = Annotated[Line, AfterValidator(_host)]
+HttpsUrl = Annotated[Line, AfterValidator(_https)]
 Count = Annotated[int, Field(ge=0), BeforeValidator(_not_a_switch)]
 Port = Annotated[int, Field(ge=1, le=65535), BeforeValidator(_not_a_switch)]
 Switch = Annotated[bool, Lower]

@@ -37,6 +37,15 @@ def add_account(
     smtp_host: Host = None,
     smtp_port: Port = None,
     smtp_security: Mode = None,
+    smtp_username: Annotated[str | None, typer.Option(help="If it differs from IMAP's.")] = None,
+    no_discovery: Annotated[
+        bool,
+        typer.Option(
+            "--no-discovery",
+            envvar="MAILGW_NO_DISCOVERY",
+            help="Do not look up the address's domain on the network.",
+        ),
+    ] = False,
     no_smtp: Annotated[bool, typer.Option("--no-smtp", help="Go without sending.")] = False,
     pin: Pins = None,
     ca_file: Annotated[
@@ -54,6 +63,15 @@ def add_account(
     password_command: Annotated[
         str | None, typer.Option(metavar="COMMAND", help="Run this for it at each login.")
     ] = None,
+    oauth_client_id: Annotated[
+        str | None, typer.Option(metavar="ID", help="Sign in to Google or Microsoft with OAuth.")
+    ] = None,
+    oauth_tenant: Annotated[
+        str | None, typer.Option(metavar="ID", help="Microsoft's, if not the address's domain.")
+    ] = None,
+    oauth_secret_stdin: Annotated[
+        bool, typer.Option("--oauth-secret-stdin", help="Read Google's client secret.")
+    ] = False,
     access: Annotated[
         str | None, typer.Option(metavar="read|organize|send", help="What the assistant may do.")
     ] = None,
@@ -65,7 +83,12 @@ def add_account(
         bool, typer.Option("--update", help="Change an existing account; keep its other settings.")
     ] = False,
     yes: Annotated[
-        bool, typer.Option("--yes", "-y", help="Take each default. Never accepts a certificate.")
+        bool,
+        typer.Option(
+            "--yes",
+            "-y",
+            help="Take each default. Never accepts a certificate or a doubtful server.",
+        ),
     ] = False,
 ) -> None:
     """Add a mailbox. Nothing is saved until its login has worked."""
@@ -90,6 +113,9 @@ def add_account(
         "ca_file": ca_file and absolute_path(ca_file),
         "password_file": password_file and absolute_path(password_file),
         "password_command": password_command,
+        "smtp_username": smtp_username,
+        "oauth_client_id": oauth_client_id,
+        "oauth_tenant": oauth_tenant,
         "access": access,
         "exclude": [one.strip() for one in ",".join(exclude).split(",")] if exclude else None,
     }
@@ -98,6 +124,8 @@ def add_account(
         name=name,
         pins=[parse_fingerprint(one) for one in pin or ()],
         password_stdin=password_stdin,
+        oauth_secret_stdin=oauth_secret_stdin,
+        discovery=not no_discovery,
         update=update,
         yes=yes,
     ).run()
@@ -127,7 +155,7 @@ def _describe(account: "Account") -> dict[str, str | None]:
         "imap": f"{account.imap} ({account.imap.security})",
         "smtp": f"{smtp} ({smtp.security})" if smtp else None,
         "trust": "pin" if trust.pinned_cert else "ca_file" if trust.ca_file else "system",
-        "login": account.password.kind,
+        "login": "oauth" if account.oauth else account.password.kind,
         "access": account.access.name.lower(),
     }
 
@@ -137,7 +165,7 @@ def remove_account(
     name: Annotated[str, typer.Argument(help="The account's name.")],
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
 ) -> None:
-    """Forget an account, its pin and its keyring entry. Mail and saved attachments stay."""
+    """Forget an account, its pin, secrets and index. Mail and saved attachments stay."""
     from mailgw.accounts.config import find_name, stored_tables
     from mailgw.cli.prompts import has_terminal
     from mailgw.gateway import setup

@@ -1,42 +1,37 @@
 """The dialogue of `mailgw add-account`. It fills in the account's table of config.toml."""
 
 import asyncio
-import getpass
-import os
-import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from mailgw.accounts import secrets
 from mailgw.accounts.account import Account, Endpoint, Service, Trust
 from mailgw.accounts.config import NAME_RULE, is_account_name, read_variables, stored_tables
 from mailgw.accounts.files import validate
 from mailgw.accounts.inspection import Inspection, certificates_to_pin, inspect
-from mailgw.accounts.paths import absolute_path, config_file
-from mailgw.accounts.profile import USUAL_SECURITY, Profile, profile_for_greeting
+from mailgw.accounts.paths import config_file
+from mailgw.accounts.profile import USUAL_SECURITY, Profile, Server, profile_for_greeting
 from mailgw.accounts.settings import Settings, build_account, choose_profile
 from mailgw.cli.output import print_text
-from mailgw.cli.prompts import Prompter, ask_to_pin, has_terminal
+from mailgw.cli.prompts import Prompter, ask_to_pin
+from mailgw.cli.wizard_discovery import find_servers
+from mailgw.cli.wizard_login import LOGIN_KEYS, LoginDialogue
 from mailgw.gateway import setup
-from mailgw.model.errors import CertificateRejected, ConfigError, InvalidInput, LoginFailed
+from mailgw.gateway.discovery.search import Found
+from mailgw.model.errors import CertificateRejected, InvalidInput
 
-_NO_KEYRING = """\
-No keyring is available to keep the password, and mailgw does not write one to disk. Use one of:
-  --password-file PATH        a file that only you can read, with the password on its first line
-  --password-command COMMAND  a command that prints it, such as "pass show mail"
-  MAILGW_PASSWORD             a variable, set now and whenever mailgw runs"""
-_PASSWORD_KEYS = ("password_file", "password_command")
 # With --update, a flag also displaces the stored keys that went with its old value.
 _DISPLACES = {
     "imap_port": ("imap_security",),
     "smtp_port": ("smtp_security", "smtp"),
     "smtp_host": ("smtp",),
     "ca_file": ("pinned_cert",),
-    "password_file": _PASSWORD_KEYS,
-    "password_command": _PASSWORD_KEYS,
+    "username": ("smtp_username",),
+    **dict.fromkeys(LOGIN_KEYS, LOGIN_KEYS),
 }
-_PASSWORD_TRIES = 3
+_SERVER_KEYS = {
+    f"{service}_{key}" for service in ("imap", "smtp") for key in ("host", "port", "security")
+}
 
 
 class Wizard:
@@ -47,6 +42,8 @@ class Wizard:
         name: str | None,
         pins: Sequence[str],
         password_stdin: bool,
+        oauth_secret_stdin: bool,
+        discovery: bool,
         update: bool,
         yes: bool,
     ) -> None:
@@ -56,10 +53,12 @@ class Wizard:
         self._flags = dict(flags)
         self._table = dict(flags)
         self._previous: Mapping[str, Any] | None = None
-        self._variable_secret: str | None = None
-        if password_stdin + len(flags.keys() & _PASSWORD_KEYS) > 1:
+        self._discovery = discovery
+        self._login = LoginDialogue(self._prompter, password_stdin, oauth_secret_stdin)
+        if password_stdin + len(flags.keys() & LOGIN_KEYS) > 1:
             raise InvalidInput(
-                "Give only one of --password-stdin, --password-file and --password-command."
+                "Give only one of --password-stdin, --password-file, --password-command and "
+                "--oauth-client-id."
             )
         if pins and "ca_file" in flags:
             raise InvalidInput("--pin and --ca-file are alternatives. Give only one.")
@@ -69,25 +68,31 @@ class Wizard:
         self._name = self._choose_name(name, update)
 
     def run(self) -> None:
-        self._take_variables()
-        self._choose_password_source()
+        self._take_trust_from_variables()
+        discovered = self._discover()
+        self._ask_for_imap()
+        self._table |= self._login.choose_source(self._table, self._profile())
+        self._login.require_source(self._settings())
         seen = [self._find_imap()]
         if self._wants_smtp():
             seen.append(self._inspect("smtp"))
-        if "username" not in self._table and not (self._previous or self._profile().domains):
-            username = self._prompter.ask("Username", "--username", self._table["email"])
-            if username != self._table["email"]:
-                self._table["username"] = username
+        if not (self._previous or "username" in self._flags):
+            self._choose_username(discovered)
         if self._profile().trust == "pin" and self._account().trust == Trust():
             seen = [replace(one, problem=one.problem or "needs a pin") for one in seen]
         pins = certificates_to_pin(seen, self._vouched, ask_to_pin)
-        typed = self._log_in(pins)
+        secret = self._login.log_in(self._account(), pins)
         # Stored, so that a profile added later cannot change where the password goes.
         self._table["profile"] = self._profile().name
         setup.save_account(
-            self._name, self._table, previous=self._previous, pins=pins, keyring_secret=typed
+            self._name, self._table, previous=self._previous, pins=pins, keyring_secret=secret
         )
-        self._report(pinned=bool(pins), in_keyring=typed is not None)
+        services = "IMAP and SMTP" if self._account().smtp else "IMAP"
+        print_text(f"Logged in to {services}. Account {self._name} is saved in {config_file()}.")
+        if pins:
+            print_text("Only the certificates seen now are trusted. `mailgw repin` renews them.")
+        self._login.report(secret)
+        print_text("Next, `mailgw install CLIENT` connects an assistant.")
 
     def _locate(self, key: str) -> str:
         if self._previous and key in self._previous and key not in self._flags:
@@ -122,43 +127,49 @@ class Wizard:
             )
         self._previous = tables[name]
         displaced = {key for flag in self._flags for key in _DISPLACES.get(flag, ())}
-        displaced.update(_PASSWORD_KEYS if self._password_stdin else ())
+        displaced.update(LOGIN_KEYS if self._password_stdin else ())
         kept = {key: value for key, value in self._previous.items() if key not in displaced}
         self._table = kept | self._table
         return name
 
-    def _take_variables(self) -> None:
-        """Variables supply a password or trust that no flag gave."""
+    def _take_trust_from_variables(self) -> None:
         variables = read_variables()
         if not (self._vouched or self._table.keys() & {"ca_file", "pinned_cert"}):
             self._table |= {k: variables[k] for k in variables.keys() & {"ca_file", "pinned_cert"}}
-        if not (self._password_stdin or self._table.keys() & _PASSWORD_KEYS):
-            self._table |= {key: variables[key] for key in variables.keys() & _PASSWORD_KEYS}
-            self._variable_secret = variables.get("password")
 
-    def _needs_typed_password(self) -> bool:
-        return not (self._variable_secret or self._table.keys() & _PASSWORD_KEYS)
+    def _discover(self) -> Found | None:
+        """Only for a new account whose servers the owner has not named."""
+        if self._previous or self._table.keys() & _SERVER_KEYS:
+            return None
+        settings, profile = self._settings(), self._profile()
+        found = find_servers(settings, profile, self._prompter, ask_network=self._discovery)
+        if found is None:
+            if profile.imap.host:
+                self._table["profile"] = "generic"
+            return None
+        if found.profile.name != "generic":
+            self._table["profile"] = found.profile.name
+        for endpoint in (offer.endpoint for offer in found.offers):
+            self._take(endpoint)
+        return found
 
-    def _choose_password_source(self) -> None:
-        if self._needs_typed_password() and not secrets.keyring_works():
-            if self._password_stdin or self._prompter.take_defaults or not has_terminal():
-                raise ConfigError(_NO_KEYRING)
-            print_text(_NO_KEYRING)
-            if path := self._prompter.ask("Password file (empty for a command)", "", ""):
-                self._table["password_file"] = absolute_path(path)
-            else:
-                self._table["password_command"] = self._prompter.ask("Password command", "")
-        if self._needs_typed_password() and not (self._password_stdin or has_terminal()):
-            raise InvalidInput(
-                "There is no terminal to ask for the password on. "
-                "Give --password-stdin, --password-file or --password-command."
-            )
-        file = self._settings().password_file
-        if file and not os.path.isfile(file):
-            raise InvalidInput(
-                f"The password file {file} is missing or not a regular file. mailgw reads it at "
-                "every login, so create it first."
-            )
+    def _choose_username(self, found: Found | None) -> None:
+        email, profile = self._settings().email or "", self._profile()
+        imap, smtp = profile.imap.login_name(email), profile.smtp.login_name(email)
+        if found:
+            imap, smtp = found.imap.username, (found.smtp or found.imap).username
+        own_domain = email.rpartition("@")[2].lower() not in profile.domains
+        # The local part of the owner's own domain is no name that iCloud, for one, knows.
+        if own_domain and (profile.imap.username != "address" or not (found or profile.domains)):
+            imap = smtp = self._prompter.ask("Username", "--username", email)
+        if imap != email:
+            self._table["username"] = imap
+        if smtp != imap and self._account().smtp:
+            self._table.setdefault("smtp_username", smtp)
+
+    def _usual_host(self, server: Server) -> str | None:
+        domain = self._table["email"].strip().rpartition("@")[2]
+        return f"{server.subdomain}.{domain}" if server.subdomain else None
 
     def _ask_port(self, service: Service, default: int) -> None:
         key = f"{service}_port"
@@ -169,10 +180,14 @@ class Wizard:
             else:
                 print_text("A port is a number from 1 to 65535.")
 
-    def _find_imap(self) -> Inspection:
+    def _ask_for_imap(self) -> None:
         if "imap_host" not in self._table and not self._profile().imap.host:
-            self._table["imap_host"] = self._prompter.ask("IMAP host", "--imap-host")
+            self._table["imap_host"] = self._prompter.ask(
+                "IMAP host", "--imap-host", self._usual_host(self._profile().imap)
+            )
             self._ask_port("imap", self._account().imap.port)
+
+    def _find_imap(self) -> Inspection:
         seen = self._inspect("imap")
         recognised = profile_for_greeting(seen.peer.greeting)
         if recognised and "profile" not in self._table:
@@ -183,7 +198,9 @@ class Wizard:
     def _wants_smtp(self) -> bool:
         if self._settings().smtp and not self._account().smtp:
             host = self._prompter.ask(
-                'SMTP host ("none" to go without sending)', "--smtp-host or --no-smtp"
+                'SMTP host ("none" to go without sending)',
+                "--smtp-host or --no-smtp",
+                self._usual_host(self._profile().smtp),
             )
             self._table |= {"smtp": False} if host.lower() == "none" else {"smtp_host": host}
             if endpoint := self._account().smtp:
@@ -199,43 +216,12 @@ class Wizard:
                 f"{seen}\nNo password was sent. Check the CA file and the host name, or use --pin."
             )
         found = seen.peer.endpoint
-        self._table |= {f"{service}_host": found.host, f"{service}_port": found.port}
-        if USUAL_SECURITY.get(found.port) != found.security:
-            self._table[key] = found.security
+        self._take(found)
         print_text(f"{service.upper()}: {found} ({found.security})")
         return seen
 
-    def _log_in(self, pins: Sequence[bytes]) -> str | None:
-        """Returns the password if it was typed or piped in, and so belongs in the keyring."""
-        account = self._account()
-        if not self._needs_typed_password():
-            asyncio.run(setup.verify_login(account, pins, self._variable_secret))
-            return None
-        if not has_terminal():
-            secret = sys.stdin.buffer.readline(10_000).decode("utf-8-sig", "surrogateescape")
-            asyncio.run(setup.verify_login(account, pins, secret))
-            return secret.rstrip("\r\n")
-        if account.profile.password_hint:
-            print_text(account.profile.password_hint)
-        tries = 0
-        while True:
-            # typer shows its prompt before it turns echo off, which exposes a quick paste.
-            if not (secret := getpass.getpass("Password: ")):
-                continue
-            try:
-                asyncio.run(setup.verify_login(account, pins, secret))
-                return secret
-            except LoginFailed as error:
-                if (tries := tries + 1) == _PASSWORD_TRIES:
-                    raise
-                print_text(str(error))
-
-    def _report(self, *, pinned: bool, in_keyring: bool) -> None:
-        services = "IMAP and SMTP" if self._account().smtp else "IMAP"
-        print_text(f"Logged in to {services}. Account {self._name} is saved in {config_file()}.")
-        if pinned:
-            print_text("Only the certificates seen now are trusted. `mailgw repin` renews them.")
-        if in_keyring:
-            print_text("The password is in the system's keyring.")
-        if self._variable_secret:
-            print_text("The password is not stored: set MAILGW_PASSWORD whenever mailgw runs.")
+    def _take(self, endpoint: Endpoint) -> None:
+        service = endpoint.service
+        self._table |= {f"{service}_host": endpoint.host, f"{service}_port": endpoint.port}
+        if USUAL_SECURITY.get(endpoint.port) != endpoint.security:
+            self._table[f"{service}_security"] = endpoint.security

@@ -9,19 +9,21 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mailgw.accounts import secrets
+from mailgw.accounts import secrets, vault
 from mailgw.accounts.account import Account, PasswordSource, Trust
 from mailgw.accounts.config import account_from, find_name, read_variables, stored_tables
 from mailgw.accounts.editing import config_lock, delete_table, save_table
 from mailgw.accounts.inspection import Inspection, certificates_to_pin, inspect
-from mailgw.accounts.paths import config_dir, config_file, write_private
-from mailgw.imap import login
+from mailgw.accounts.oauth import tokens
+from mailgw.accounts.oauth.client import Grant
+from mailgw.accounts.paths import config_dir, config_file, index_file, write_private
+from mailgw.gateway.trial import trial_login
 from mailgw.model.errors import ConfigError, InvalidInput
 from mailgw.smtp import connection as smtp
 
 
 async def verify_login(account: Account, pins: Sequence[bytes], secret: str | None) -> None:
-    """Log in to IMAP and SMTP with a pin and password that are not stored yet."""
+    """Log in to IMAP and SMTP with a pin and a password or token that are not stored yet."""
     if secret is not None:
         account = replace(account, password=PasswordSource(secret))
     # Fetched once, since a password manager may ask for confirmation each time.
@@ -31,7 +33,13 @@ async def verify_login(account: Account, pins: Sequence[bytes], secret: str | No
             pin_file = Path(folder, "pin.pem")
             write_private(pin_file, _as_pem(pins))
             account = replace(account, trust=Trust(pinned_cert=pin_file))
-        await (await login.connect(account)).close()
+        async with trial_login(account) as trial:
+            trial.directory(roles=account.roles)
+            if problems := trial.unmatched_exclusions():
+                raise InvalidInput(
+                    f"--exclude: {' '.join(problems)} Nothing was saved. Give the name as the "
+                    "server has it."
+                )
         if account.smtp:
             (await smtp.connect(account)).close()
 
@@ -42,15 +50,17 @@ def save_account(
     *,
     previous: Mapping[str, Any] | None,
     pins: Sequence[bytes] = (),
-    keyring_secret: str | None = None,
+    keyring_secret: str | Grant | None = None,
 ) -> None:
     """`previous` is what the file held under this name when the change began."""
     account, table = account_from(name, table, {}), dict(table)
     with _changing_config():
         if stored_tables().get(name) != previous:
             raise ConfigError(f"Account {name} was changed meanwhile. Run the command again.")
-        if keyring_secret is not None:
-            secrets.store_password(account, keyring_secret)
+        if isinstance(keyring_secret, Grant):
+            tokens.store(account, keyring_secret)
+        elif keyring_secret is not None:
+            vault.write(account, "password", keyring_secret)
         if pins:
             table.pop("ca_file", None)
             table["pinned_cert"] = f"pins/{name}-{account.key}.pem"
@@ -113,20 +123,41 @@ def _changing_config() -> Iterator[None]:
 
 
 def _erase_unused(name: str, table: Mapping[str, Any]) -> list[str]:
-    """Erase the pin and password of a former account, unless a remaining one shares them."""
+    """Erase a former account's pin, secrets and index, unless a remaining one shares them."""
     try:
         former = account_from(name, table, {})
         remaining = [account_from(other, keys, {}) for other, keys in stored_tables().items()]
     except ConfigError:
-        return ["Any pin or keyring entry was kept, since an account's settings have an error."]
+        return ["Any pin, keyring entry or index was kept, since an account has a wrong setting."]
     pin = former.trust.pinned_cert
     ours = pin and pin.parent == config_dir() / "pins"
     if pin and ours and all(other.trust.pinned_cert != pin for other in remaining):
         pin.unlink(missing_ok=True)
-    in_use = {other.key for other in remaining if other.password.kind == "keyring"}
-    if former.password.kind == "keyring" and former.key not in in_use:
+    sharing = [other for other in remaining if other.key == former.key]
+    leftovers = [] if sharing else _erase_index(former)
+    unused = _keyring_entries(former).difference(*map(_keyring_entries, sharing))
+    try:
+        for entry in unused:
+            with vault.locked(former):
+                vault.erase(former, entry)
+    except ConfigError:
+        leftovers.append(
+            f"The keyring is missing or locked. Delete mailgw's entries for {former.key}."
+        )
+    return leftovers
+
+
+def _keyring_entries(account: Account) -> set[vault.Entry]:
+    if account.password.kind != "keyring":
+        return set()
+    return {"index", "oauth" if account.oauth else "password"}
+
+
+def _erase_index(account: Account) -> list[str]:
+    index, leftovers = index_file(account.key), []
+    for path in index.parent.glob(f"{index.stem}*"):
         try:
-            secrets.forget_password(former)
-        except ConfigError:
-            return [f"The keyring is missing or locked. Delete any entry {former.key} of mailgw."]
-    return []
+            path.unlink(missing_ok=True)
+        except OSError as error:
+            leftovers.append(f"Cannot erase {path}: {error.strerror}. Stop mailgw, and delete it.")
+    return leftovers

@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+from functools import partial
 
 from mailgw.accounts import secrets, tls
 from mailgw.accounts.account import Access, Account
@@ -19,7 +20,7 @@ _NOT_THE_CREDENTIALS = frozenset({"UNAVAILABLE", "LIMIT", "INUSE", "SERVERBUG"})
 
 
 async def connect(account: Account) -> Connection:
-    password = await secrets.password(account)
+    secret = await secrets.login_secret(account)
     connection = Connection(account.imap, read_only=account.access == Access.READ)
     try:
         async with asyncio.timeout(CONNECT_SECONDS):
@@ -27,7 +28,7 @@ async def connect(account: Account) -> Connection:
     except (OSError, UnicodeError, ConnectionLost) as error:
         raise await tls.explain_failure(error, account.imap, account.trust) from error
     try:
-        await _log_in(connection, account, password)
+        await _log_in(connection, account, secret)
     except BaseException:
         connection.abort()
         raise
@@ -70,23 +71,38 @@ async def _secure(connection: Connection, account: Account) -> None:
         raise
 
 
-async def _log_in(connection: Connection, account: Account, password: str) -> None:
+async def _log_in(connection: Connection, account: Account, secret: str) -> None:
     connection.capabilities = connection.capabilities or await _ask_capabilities(connection)
+    await secrets.log_in(account, secret, partial(_present, connection, account))
+
+
+async def _present(connection: Connection, account: Account, secret: str) -> None:
     offered = connection.capabilities
-    # LOGIN is defined for ASCII only; PLAIN is UTF-8 (RFC 4616).
-    needs_sasl = "LOGINDISABLED" in offered or not (account.username + password).isascii()
-    plain = base64.b64encode(f"\0{account.username}\0{password}".encode())
-    if "AUTH=PLAIN" in offered and (needs_sasl or "SASL-IR" in offered):
-        replies = await _authenticate(connection, "PLAIN", plain)
+    if account.oauth:
+        if "AUTH=XOAUTH2" not in offered:
+            raise ConnectionFailed(
+                f"{account.imap} offers no OAuth login (XOAUTH2), so no token was sent. Check the "
+                "IMAP host, or use a password."
+            )
+        payload = f"user={account.username}\1auth=Bearer {secret}\1\1"
     else:
-        replies = await connection.run(Command("LOGIN", account.username, password))
+        payload = f"\0{account.username}\0{secret}"
+    response = base64.b64encode(payload.encode())
+    # LOGIN is defined for ASCII only; PLAIN is UTF-8 (RFC 4616).
+    needs_sasl = "LOGINDISABLED" in offered or not payload.isascii()
+    if account.oauth:
+        replies = await _authenticate(connection, "XOAUTH2", response)
+    elif "AUTH=PLAIN" in offered and (needs_sasl or "SASL-IR" in offered):
+        replies = await _authenticate(connection, "PLAIN", response)
+    else:
+        replies = await connection.run(Command("LOGIN", account.username, secret))
     if failure := replies.failure:
-        said = failure.text.replace(password, "***").replace(plain.decode(), "***")[:200]
+        said = failure.text.replace(response.decode(), "***").replace(secret, "***")[:200]
         if failure.code[0] in _NOT_THE_CREDENTIALS:
             raise ConnectionFailed(f"{account.imap} takes no login now ({said}). Try again later.")
         raise LoginFailed(
-            f"{account.imap} refused the login of {account.username} ({said}). Check the username "
-            "and password; many providers need an app password."
+            f"{account.imap} refused the login of {account.username} ({said}). "
+            f"{secrets.login_advice(account, 'imap')}"
         )
     connection.capabilities = replies.capabilities() or await _ask_capabilities(connection)
 

@@ -1,50 +1,20 @@
-"""The set-up commands against real servers. Every run names its ports, so none leaves the rig."""
+"""The set-up commands against real servers. conftest.py keeps every run on the rig."""
 
-import io
+import asyncio
 import json
 import os
-import select
-import subprocess
-import sys
 from pathlib import Path
 
-import keyring
 import pytest
 
-from mailgw.accounts import paths
+from mailgw.accounts import paths, secrets
 from mailgw.accounts.config import load_accounts, stored_tables
 from mailgw.accounts.tls import read_certificates
-from mailgw.cli.main import main
-from tests.accounts.support import FileKeyring, bridge_like, shown
+from tests.accounts.support import bridge_like, shown
+from tests.cli.setup.terminal import converse, posix, stored_files
 from tests.rig.tls import trusting
 
 pytestmark = pytest.mark.servers("dovecot-starttls")
-posix = pytest.mark.skipif(os.name != "posix", reason="needs a pty or sh")
-
-
-@pytest.fixture
-def vault(monkeypatch, tmp_path):
-    monkeypatch.setenv("TEST_KEYRING_FILE", str(tmp_path / "keyring.json"))
-    monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "tests.accounts.support.FileKeyring")
-    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]))
-    keyring.set_keyring(backend := FileKeyring())
-    return backend
-
-
-@pytest.fixture
-def run(monkeypatch, capsys):
-    """The program's entry point, without a terminal. Returns all that it printed."""
-
-    def run_command(*arguments, stdin="", status=0):
-        monkeypatch.setattr(sys, "argv", ["mailgw", *map(str, arguments)])
-        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin.encode())))
-        with pytest.raises(SystemExit) as caught:
-            main()
-        output = "".join(capsys.readouterr())
-        assert caught.value.code == status, output
-        return output
-
-    return run_command
 
 
 def add(user, *more, smtp=True):
@@ -59,13 +29,10 @@ def add_pinned(user, *more, **options):
     return add(user, "--pin", pin, "--password-stdin", *more, **options)
 
 
-def stored_files():
-    return [path for path in paths.config_dir().rglob("*") if path.is_file()]
-
-
 @pytest.mark.servers("dovecot", "dovecot-starttls")
 def test_add_list_and_remove(server, run, vault):
     user = server.new_user("pä ss 密码")
+    user.folder("Bank"), user.folder("Ärzte")
     flags = ["--access", "read", "--exclude", "Bank, Ärzte", "--exclude", "Junk"]
     output = run(*add_pinned(user, *flags), stdin=user.password + "\r\n")
     (account,) = load_accounts()
@@ -172,6 +139,7 @@ def test_without_a_terminal_the_missing_flag_is_named(user, run, vault):
 
 
 def test_update_changes_the_password_and_keeps_the_policy(user, run, vault):
+    user.folder("Bank")
     run(*add_pinned(user, "--exclude", "Bank"), stdin=user.password)
     with paths.config_file().open("a") as file:
         file.write("sends_per_hour = 3  # plenty\n")
@@ -189,6 +157,31 @@ def test_removal_keeps_a_password_that_another_account_shares(user, run, vault):
     run("remove-account", "one", "--yes")
     assert list(vault.entries().values()) == [user.password]
     assert load_accounts()[0].trust.pinned_cert.exists()
+
+
+def test_an_exclusion_that_matches_nothing_is_refused(user, run, vault):
+    user.folder("Private")
+    output = run(*add_pinned(user, "--exclude", "Junk,Privat"), stdin=user.password, status=1)
+    assert "'Privat' matches no mailbox. Did you mean 'Private'?" in output
+    assert "'Junk'" not in output
+    assert (stored_tables(), vault.entries()) == ({}, {})
+
+
+def test_removal_erases_the_index_and_its_key_with_the_last_account(user, run, vault):
+    for name in ("one", "two"):
+        run(*add_pinned(user, "--name", name), stdin=user.password)
+    account = load_accounts()[0]
+    key = asyncio.run(secrets.index_key(account))
+    index = paths.index_file(account.key)
+    paths.make_private_dir(index.parent)
+    other = paths.index_file("0" * 16)
+    files = {index, index.with_name(f"{index.name}-wal"), index.with_suffix(".lock"), other}
+    for path in files:
+        path.touch()
+    run("remove-account", "one", "--yes")
+    assert set(index.parent.iterdir()) == files and key.hex() in vault.entries().values()
+    run("remove-account", "two", "--yes")
+    assert (list(index.parent.iterdir()), vault.entries()) == ([other], {})
 
 
 def test_a_broken_account_can_be_removed(run):
@@ -222,40 +215,6 @@ def test_bridge_is_recognised_by_its_greeting(server, user, run, vault):
     command[1] = "ann@own-domain.example"
     assert "This is Proton Mail Bridge" in run(*command, stdin=user.password)
     assert load_accounts()[0].profile.name == "proton-bridge"
-
-
-def converse(arguments, dialogue):
-    """Run mailgw on a terminal, typing each answer once its prompt shows."""
-    import pty
-
-    ours, theirs = pty.openpty()
-    command = [sys.executable, "-m", "mailgw", *map(str, arguments)]
-    process = subprocess.Popen(
-        command, stdin=theirs, stdout=theirs, stderr=theirs, start_new_session=True
-    )
-    os.close(theirs)
-    screen, start = b"", 0
-
-    def read():
-        assert select.select([ours], [], [], 60)[0], screen
-        try:
-            return os.read(ours, 4096)
-        except OSError:  # Linux's way of saying that the other end has closed.
-            return b""
-
-    try:
-        for prompt, answer in dialogue:
-            while prompt.encode() not in screen[start:]:
-                more = read()
-                assert more, screen.decode()
-                screen += more
-            start = len(screen)
-            os.write(ours, f"{answer}\n".encode())
-        screen += b"".join(iter(read, b""))
-        return process.wait(), screen.decode()
-    finally:
-        process.kill()
-        os.close(ours)
 
 
 @posix

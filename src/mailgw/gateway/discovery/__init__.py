@@ -1,0 +1,1 @@
+"""From an address to its mail servers. Runs once, in the wizard, and sends no credential."""
