@@ -61,6 +61,15 @@ async def test_where_nobody_can_be_asked_the_letter_waits_once(assistant, user, 
     assert delivered(user) == []
 
 
+async def test_a_letter_that_waited_and_was_sent_is_a_duplicate(connect, assistant, user, peer):
+    arguments = {"to": [peer], "text": "Hi", "html": "<b>Hi</b>"}
+    waiting = await assistant.call("send_message", **arguments)
+    attended = await connect(user, client=Owner(YES).client())
+    assert (await attended.call("send_message", draft_ref=waiting["ref"]))["status"] == "sent"
+    assert (await attended.call("send_message", **arguments))["status"] == "duplicate"
+    assert len(delivered(user)) == 1
+
+
 async def test_a_reply_continues_the_thread(connect, user, peer):
     """Field report 29."""
     ids = {"message_id": "<c@x.example>", "references": "<a@x.example> <b@x.example>"}

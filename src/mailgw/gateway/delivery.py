@@ -51,6 +51,11 @@ def limits(opened: OpenAccount, directory: Directory) -> sends.Limits:
     return sends.Limits(opened.account.sends_per_hour, window)
 
 
+def repeat_key(composed: Composed, draft: DraftNote | None) -> str:
+    """A letter and the draft that it waited as are one, although Bridge rebuilds the draft."""
+    return (draft.stands_for if draft else "") or composed.outgoing.fingerprint
+
+
 def duplicate(opened: OpenAccount, earlier: sends.Earlier) -> Outcome:
     audit.record(opened.state, ACTION, "duplicate", message_id=earlier.message_id)
     what = "was sent" if earlier.confirmed else "may have been delivered"
@@ -67,7 +72,7 @@ async def deliver(
         # Were Gmail to take the two for one message, removing the draft would delete the copy.
         outgoing = replace(outgoing, message_id=new_message_id(outgoing.sender))
     allowed = limits(opened, directory)
-    reservation = sends.reserve(state, outgoing.fingerprint, outgoing.message_id, allowed)
+    reservation = sends.reserve(state, repeat_key(composed, draft), outgoing.message_id, allowed)
     if isinstance(reservation, sends.Earlier):
         return duplicate(opened, reservation)
     outcome = Outcome("sent", outgoing.message_id, recipients=listed_recipients(composed))

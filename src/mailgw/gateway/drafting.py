@@ -10,7 +10,7 @@ from mailgw.gateway.gateway import Gateway, OpenAccount
 from mailgw.gateway.organize import Delete, change_refs
 from mailgw.gateway.summaries import ref_at
 from mailgw.mailstore.appending import append, own_mailbox
-from mailgw.mailstore.drafts import open_draft, whole
+from mailgw.mailstore.drafts import open_draft
 from mailgw.mailstore.session import Session
 from mailgw.message.compose.composer import Composed, Letter, require_own, usual_sender
 from mailgw.message.compose.outgoing import from_draft
@@ -97,14 +97,9 @@ async def store(
 
 async def load(opened: OpenAccount, ref: str) -> tuple[Composed, DraftNote]:
     """The draft as the server holds it now, ready to be sent."""
-
-    async def operation(session: Session) -> tuple[Hit, bytes]:
-        found = await open_draft(session, Ref.parse(ref))
-        return found.hit, await whole(session, found)
-
-    hit, raw = await opened.store.run(operation)
-    note = note_about(opened, hit)
-    outgoing = from_draft(raw, usual_sender(opened.account), note.ancestors.split())
+    found = await opened.store.run(partial(open_draft, ref=Ref.parse(ref)))
+    note = note_about(opened, found.hit)
+    outgoing = from_draft(found.raw or b"", usual_sender(opened.account), note.ancestors.split())
     require_own(opened.account, outgoing.sender)
     return Composed(outgoing, answers=note.answers), note
 

@@ -3,21 +3,20 @@
 import asyncio
 import contextlib
 from collections.abc import Iterator
+from functools import partial
 
 from mailgw.accounts.account import Access
-from mailgw.gateway.attachments import attachment_bytes
 from mailgw.gateway.gateway import Gateway, OpenAccount
-from mailgw.gateway.read import readable, with_message
-from mailgw.mailstore.download import Download
-from mailgw.mailstore.session import Session
+from mailgw.gateway.read import readable
+from mailgw.mailstore.download import download_ref
+from mailgw.mailstore.drafts import download_whole
 from mailgw.message.addresses import parse_addresses
 from mailgw.message.compose import files
 from mailgw.message.compose.composer import Composed, Letter, compose, own_addresses
-from mailgw.message.compose.mime import File
 from mailgw.message.compose.original import forwarded_files
 from mailgw.message.compose.recipients import is_own
-from mailgw.message.parts import Message
 from mailgw.model.errors import InvalidInput, MailgwError, NotFound, Refused
+from mailgw.model.ref import Ref
 from mailgw.state import audit
 
 
@@ -60,24 +59,17 @@ async def write(gateway: Gateway, opened: OpenAccount, letter: Letter) -> Compos
     if letter.reply_all and not letter.reply_to_ref:
         raise InvalidInput("`reply_all` needs `reply_to_ref`, the message to answer.")
 
-    async def take(_: OpenAccount, session: Session, found: Download) -> tuple[Message, list[File]]:
-        message = readable(found)
-        wanted = forwarded_files(message) if letter.forward_ref else []
-        if len(wanted) > files.MAX_FILES or sum(one.size for one in wanted) > files.MAX_BYTES:
-            raise files.too_large()
-        return message, [
-            File(one.name, one.type, await attachment_bytes(session, found, one), one.part.charset)
-            for one in wanted
-        ]
-
-    ref = letter.reply_to_ref or letter.forward_ref
-    followed, attached = await with_message(gateway, ref, take) if ref else (None, [])
+    followed = None
+    if ref := letter.reply_to_ref or letter.forward_ref:
+        download = download_whole if letter.forward_ref else download_ref
+        followed = readable(await opened.store.run(partial(download, ref=Ref.parse(ref))))
 
     def assemble() -> Composed:
         served = [one.account for one in gateway.accounts]
-        everything = attached + files.read_files(opened.account, letter.attachments, served)
-        if sum(len(one.data) for one in everything) > files.MAX_BYTES:
+        attached = forwarded_files(followed) if followed and letter.forward_ref else []
+        attached += files.read_files(opened.account, letter.attachments, served)
+        if sum(len(one.data) for one in attached) > files.MAX_BYTES:
             raise files.too_large()
-        return compose(opened.account, letter, followed, everything)
+        return compose(opened.account, letter, followed, attached)
 
     return await asyncio.to_thread(assemble)

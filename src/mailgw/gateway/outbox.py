@@ -32,7 +32,7 @@ class Outbox:
         """Runs to its end, even if the caller is cancelled or the server told to stop."""
         task = asyncio.create_task(errand)
         self._errands.add(task)
-        task.add_done_callback(self._errands.discard)
+        task.add_done_callback(self._done)
         return await asyncio.shield(task)
 
     async def written_before(self, addresses: Sequence[str]) -> dict[str, bool | None]:
@@ -54,3 +54,8 @@ class Outbox:
     async def close(self) -> None:
         await asyncio.gather(*self._errands, return_exceptions=True)
         await self.smtp.close()
+
+    def _done(self, task: "asyncio.Task[Any]") -> None:
+        self._errands.discard(task)
+        if not task.cancelled():
+            task.exception()  # Otherwise asyncio would log it, and it may quote the letter.

@@ -74,7 +74,7 @@ class _Sending:
         directory = await opened.store.run(_directory)
         # Checked again when it counts, but the owner should not be asked in vain.
         limits = delivery.limits(opened, directory)
-        if earlier := sends.check(state, self._outgoing.fingerprint, limits):
+        if earlier := sends.check(state, delivery.repeat_key(self._composed, self._draft), limits):
             return delivery.duplicate(opened, earlier)
         if not self._from_draft:
             await self._require_draft_unchanged()

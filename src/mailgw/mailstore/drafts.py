@@ -1,9 +1,11 @@
-"""Reads a stored draft, and tidies up once a letter has gone."""
+"""Reads what a letter is made from, and tidies up once a letter has gone."""
+
+from dataclasses import replace
 
 from mailgw.mailstore.appending import with_message_id
 from mailgw.mailstore.changes import writing
 from mailgw.mailstore.changes.survey import Copy, identify
-from mailgw.mailstore.download import Download, download, download_ref, download_section
+from mailgw.mailstore.download import Download, download_ref
 from mailgw.mailstore.session import Session
 from mailgw.model.errors import LimitExceeded, Refused
 from mailgw.model.mailbox import Kind, Semantics
@@ -11,12 +13,23 @@ from mailgw.model.query import ANSWERED
 from mailgw.model.ref import Ref, StaleRef
 from mailgw.model.roles import Role
 
-MAX_DRAFT_BYTES = 80 * 2**20
+MAX_MESSAGE_BYTES = 80 * 2**20
+
+
+async def download_whole(session: Session, ref: Ref) -> Download:
+    """Every byte in one piece, as a draft or a message to forward is needed."""
+    if not ref.small:
+        where = (await identify(session, [ref])).get(ref)
+        if where and where.subject.size > MAX_MESSAGE_BYTES:
+            raise LimitExceeded(
+                f"The message is over {MAX_MESSAGE_BYTES >> 20} MB. Use a mail app."
+            )
+    return await download_ref(session, replace(ref, small=True))
 
 
 async def open_draft(session: Session, ref: Ref) -> Download:
     """The message as Drafts holds it, even if the ref came through a label or All Mail."""
-    found = await download_ref(session, ref)
+    found = await download_whole(session, ref)
     mailbox, envelope = found.hit.place.mailbox, found.hit.envelope
     if mailbox.role is Role.DRAFTS:
         return found
@@ -24,17 +37,10 @@ async def open_draft(session: Session, ref: Ref) -> Download:
         drafts = session.directory.with_role(Role.DRAFTS)
         for hit in await with_message_id(session, drafts, envelope.message_id):
             if hit.envelope.identity == envelope.identity:
-                for same in (await download(session, {hit.place: ref.small})).values():
-                    return same
+                return replace(found, hit=hit)
     raise Refused(
         "This message is not in Drafts, so it is not a draft. To pass it on, use `forward_ref`."
     )
-
-
-async def whole(session: Session, found: Download) -> bytes:
-    if found.hit.envelope.size > MAX_DRAFT_BYTES:
-        raise LimitExceeded(f"The draft is over {MAX_DRAFT_BYTES >> 20} MB. Use a mail app.")
-    return found.raw if found.raw is not None else await download_section(session, found.hit, "")
 
 
 async def remove_draft(ref: Ref, session: Session) -> None:

@@ -22,7 +22,7 @@ _HARMLESS_FUNCTION = re.compile(r"(?<![\w-])(?:rgba?|hsla?)\([\d\s.,%/]*\)", re.
 _PLAIN_DECLARATION = re.compile(r"""\s*[a-zA-Z-]+\s*:[\w\s#%.,!'"+-]*""")
 _EMBEDDED_PICTURE = re.compile(r"data:image/(?:png|jpeg|gif|webp);base64,[\w+/=\s]*", re.ASCII)
 _LINK = re.compile(r"(?:https?|mailto|tel):", re.IGNORECASE)
-_ACTIVE = "script, style, link, iframe, object, embed, video, audio, svg, form, [background]"
+_ACTIVE = "script, style, link, iframe, object, embed, video, audio, svg, [background], [src^=cid]"
 
 
 def self_contained(html: str) -> tuple[str, bool]:

@@ -4,8 +4,9 @@ import re
 from collections.abc import Sequence
 
 from mailgw.message.addresses import Address
-from mailgw.message.attachments import Attachment, attachments
+from mailgw.message.attachments import attachments, decoded
 from mailgw.message.body import ENCLOSED_MARK, pieces
+from mailgw.message.compose.mime import File
 from mailgw.message.compose.recipients import is_own, key
 from mailgw.message.headers import Headers
 from mailgw.message.html import html_to_text
@@ -83,11 +84,12 @@ def forwarded_text(message: Message) -> str:
     return "\n".join([*lines, "", _text(message)])
 
 
-def forwarded_files(message: Message) -> list[Attachment]:
+def forwarded_files(message: Message) -> list[File]:
     """Enclosed mail goes whole, so the files inside it are not attached again."""
     files = attachments(message)
     inner = {part.section for file in files for part in list(file.part.walk())[1:]}
-    return [file for file in files if file.id not in inner]
+    outer = (file for file in files if file.id not in inner)
+    return [File(one.name, one.type, decoded(one.part), one.part.charset) for one in outer]
 
 
 def _text(message: Message) -> str:

@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from email.utils import formatdate
-from functools import cached_property
+from functools import cached_property, partial
 
 from mailgw.message.addresses import Address
 from mailgw.message.compose import recipients
@@ -37,6 +37,7 @@ class Outgoing:
     # The remaining headers, and the body.
     content: bytes = field(repr=False)
     message_id: str
+    date: str = field(default_factory=partial(formatdate, localtime=True))
 
     @cached_property
     def recipients(self) -> tuple[str, ...]:
@@ -50,7 +51,7 @@ class Outgoing:
         return digest.hexdigest()
 
     def as_bytes(self, *, with_bcc: bool) -> bytes:
-        stamp = f"Date: {formatdate(localtime=True)}\r\nMessage-ID: {self.message_id}\r\n"
+        stamp = f"Date: {self.date}\r\nMessage-ID: {self.message_id}\r\n"
         return stamp.encode() + self._addressing(with_bcc) + self.content
 
     def _addressing(self, with_bcc: bool) -> bytes:

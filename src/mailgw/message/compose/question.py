@@ -9,6 +9,8 @@ import html
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from email.errors import HeaderParseError
+from email.header import decode_header, make_header
 
 from mailgw.message.attachments import decoded
 from mailgw.message.charsets import decode_text
@@ -49,12 +51,15 @@ def question(
             lines.append(f"{field}: {address} ({_HISTORY[written_before.get(address)]}{foreign})")
     lines += [f"Attachments: {len(files) or 'none'}", *(f"Note: {one}" for one in warnings)]
     named = (outgoing.sender, *outgoing.to, *outgoing.cc, *outgoing.bcc)
-    other = [item for item in message.headers.items() if item[0].lower() not in _USUAL_HEADERS]
+    fields = [(name, _whole(value)) for name, value in message.headers.raw_items()]
+    other = [item for item in fields if item[0].lower() not in _USUAL_HEADERS]
     count = len(outgoing.recipients)
     sections = [
         "Send this letter? Lines that start with | are its content, not mailgw's words.",
         "\n".join(lines),
-        _block("Subject", message.headers.get_all("subject") or ["(none)"]),
+        _block(
+            "Subject", [value for name, value in fields if name.lower() == "subject"] or ["(none)"]
+        ),
         _block("Names", [f"{one.address} is called {one.name}" for one in named if one.name]),
         _block("Other headers", [f"{name}: {value}" for name, value in other]),
         _block("Attached", map(_file_line, files)),
@@ -63,6 +68,14 @@ def question(
         + ", ".join(outgoing.recipients),
     ]
     return "\n\n".join(filter(None, sections))
+
+
+def _whole(value: str) -> str:
+    """Decoded with its invisible characters, which the reader of mail would drop."""
+    try:
+        return str(make_header(decode_header(value)))
+    except (LookupError, ValueError, HeaderParseError):
+        return value
 
 
 def _leaves(part: Part) -> Iterator[Part]:
@@ -91,7 +104,7 @@ def _wordings(parts: Sequence[Part]) -> Iterator[str]:
             shown.append(text.split())
             yield _block("Text", _lines(text))
             continue
-        page = read_html(text)
+        page, source = read_html(text), "\n".join(_lines(text))
         if page.text.split() in shown:
             yield "Its HTML version reads the same."
         else:
@@ -99,7 +112,7 @@ def _wordings(parts: Sequence[Part]) -> Iterator[str]:
             yield _block(title, _lines(page.text))
         targets = (html.unescape(url) for url in _PLAIN_TAG.findall(text) if url)
         yield _block("Links", dict.fromkeys([*(one.url for one in page.anchors), *targets]))
-        if page.hidden_text_dropped:
+        if page.hidden_text_dropped or strip_invisible(source)[0] != source:
             yield _block("HTML source, which has HIDDEN text", _lines(text))
         elif "<" in _PLAIN_TAG.sub("", text):  # Attributes and comments can carry anything.
             yield _block("HTML source", _lines(text))

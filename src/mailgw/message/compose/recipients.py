@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 
 import idna
 
-from mailgw.message.addresses import Address, parse_addresses
+from mailgw.message.addresses import Address
 from mailgw.message.compose.fields import require_one_line
 from mailgw.message.invisible import one_line
 from mailgw.model.errors import InvalidInput, LimitExceeded
@@ -17,7 +17,14 @@ MAX_RECIPIENTS = 100
 _MAX_ENTRY = 20_000
 _ATOM = r"[A-Za-z0-9!#$%&'*+/=?^_`{|}~\x80-\U0010ffff-]+"
 _LOCAL_PART = re.compile(rf"{_ATOM}(?:\.{_ATOM})*")
-_QUOTED = re.compile(r'"(?:[^"\\]|\\.)*+"')
+_ITEM = re.compile(
+    r"""(?:(?P<bare>[^\s"<>,;@]++@[^\s"<>,;]++)
+    |(?:(?P<word>[^\s"<>,;]++)\s*+|(?P<name>(?:"(?:[^"\\]|\\.)*+"|[^"<>@])*+))
+     <\s*+(?P<address>[^\s<>]++)\s*+>
+    )\s*+(?:[,;]|$)""",
+    re.VERBOSE,
+)
+_ESCAPED = re.compile(r'"|\\(.)')
 # user%host@relay and host!user@relay ask the relay to pass the letter on.
 _ROUTED = re.compile("[%!]")
 
@@ -32,6 +39,7 @@ def checked(person: Address) -> Address:
     is_plain = (
         _LOCAL_PART.fullmatch(local)
         and not any(unicodedata.category(letter)[0] in "CZ" for letter in local)
+        and one_line(local) == local  # Some letters are blank.
         and "=?" not in local  # Some servers would decode it into another address.
     )
     if not is_plain or not domain or domain.endswith(".") or len(local + domain) > 253:
@@ -43,23 +51,29 @@ def checked(person: Address) -> Address:
 
 
 def typed_addresses(entries: Iterable[str], field: str) -> list[Address]:
-    """Each entry holds one address, or several with commas between them."""
-    people = []
+    """Each entry holds one address, or several with commas between them.
+
+    The reader of received mail guesses: for it, `bob smith@example.com` is smith@example.com.
+    """
+    people: list[Address] = []
     for entry in entries:
         if len(entry) > _MAX_ENTRY:
             raise too_many()
         require_one_line(entry, field)
-        found = [checked(one) for one in parse_addresses(entry)]
-        # The parser forgives what it finds in received mail, and would take one for a name.
-        named = sum(one.name == one.address for one in found)
-        if not len(found) <= _QUOTED.sub("", entry).count("@") <= len(found) + named:
-            raise InvalidInput(
-                f"`{field}` has {entry[:100]!r}, in which it is not clear what the addresses are. "
-                "Give each as an item of its own."
-            )
-        people += found
-        if len(people) > MAX_RECIPIENTS:
-            raise too_many()
+        rest = entry.strip(" ,;")
+        while rest:
+            item = _ITEM.match(rest)
+            if item is None:
+                raise InvalidInput(
+                    f"`{field}` has {rest[:100]!r}, which is not clearly an address. Write each "
+                    "as ann@example.com or Ann Lee <ann@example.com>."
+                )
+            name = _ESCAPED.sub(r"\1", item["name"] or item["word"] or "")
+            address = (item["bare"] or item["address"]).removeprefix("mailto:")
+            people.append(checked(Address(name, address)))
+            if len(people) > MAX_RECIPIENTS:
+                raise too_many()
+            rest = rest[item.end() :].lstrip(" ,;")
     return people
 
 
