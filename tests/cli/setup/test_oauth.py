@@ -136,6 +136,18 @@ def test_microsoft_with_a_device_code(provider, microsoft, authority, pauses, ru
     assert authority.renewals == 0
 
 
+def test_doctor_checks_the_sign_in_and_shows_no_token(microsoft, authority, run):
+    microsoft()
+    output = run("doctor")
+    assert "with OAuth" in output
+    issued = [*authority.access_tokens, *authority.refresh_tokens]
+    authority.access_tokens.clear()
+    authority.refresh_tokens.clear()
+    failure = run("doctor", status=1)
+    assert "was revoked" in failure
+    assert not any(token[:18] in output + failure for token in issued)
+
+
 def test_a_tenant_and_no_right_to_send(microsoft, authority, internet):
     internet.web.pages.clear()
     authority.open_at(internet, "contoso.example")
