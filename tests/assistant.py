@@ -74,8 +74,10 @@ async def connect(monkeypatch, index_mode):
     """
     async with contextlib.AsyncExitStack() as stack:
 
-        async def start(user=None, *, stdio=False, client=None, **settings):
-            environment = variables(user, {"index": index_mode} | settings)
+        async def start(user=None, *, stdio=False, client=None, in_background=False, **settings):
+            environment = variables(
+                user, {"index": "off" if index_mode == "off" else "on"} | settings
+            )
             gateway = None
             if stdio:
                 target = StdioServerParameters(
@@ -85,7 +87,8 @@ async def connect(monkeypatch, index_mode):
                 with monkeypatch.context() as patched:
                     for name, value in environment.items():
                         patched.setenv(name, value)
-                    gateway = await stack.enter_async_context(Gateway.open(load_accounts()))
+                    opened = Gateway.open(load_accounts(), in_background=in_background)
+                    gateway = await stack.enter_async_context(opened)
                 target = MailServer(gateway)
             return Assistant(
                 await stack.enter_async_context(Client(target, **client or {})), gateway

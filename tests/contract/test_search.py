@@ -115,3 +115,31 @@ async def test_a_search_term_cannot_become_a_command(user, assistant):
     for query in ('"x\r\nm9 DELETE Work"', 'subject:a\\ "b)" "{5}"'):
         assert await assistant.subjects(query) == []
     assert user.snapshot() == before
+
+
+async def test_the_index_answers_where_it_can_and_says_where_it_did_not(assistant, index_mode):
+    result = await assistant.call("search_messages", query="lunch")
+    assert result.get("matched_by") == (None if index_mode == "complete" else "server")
+    if index_mode == "complete":
+        assert await assistant.subjects("ZURICH gruss schone") == ["Grüße aus Zürich"]
+        assert await assistant.subjects("quart") == ["Old lunch", "Invoice 41"]
+        assert await assistant.subjects("五階") == ["会議の予定"]
+        assert await assistant.subjects("statement") == ["Invoice 41"]
+        for query in ("unch", '"quarterly am"', "階五", 'NEAR(a b) "*" ^x'):
+            assert await assistant.subjects(query) == []
+
+
+async def test_counting(user, assistant):
+    async def groups(group_by, query="in:inbox"):
+        result = await assistant.call("count_messages", query=query, group_by=group_by)
+        return [(one["key"], one["messages"], one["unread"]) for one in result["groups"]]
+
+    assert await groups("sender") == [("ada@example.org", 4, 3), ("billing@harbour.example", 1, 0)]
+    assert await groups("domain") == [("example.org", 4, 3), ("harbour.example", 1, 0)]
+    assert await groups("list") == [("(none)", 4, 2), ("garden.lists.example", 1, 1)]
+    assert await groups("month", "") == [("2025-03", 7, 5)]
+    assert {("INBOX", 1, 0), (user.label("Work"), 1, 0)} <= set(await groups("mailbox", "invoice"))
+    assert (await assistant.call("count_messages"))["total"] == 7
+    result = await assistant.call("count_messages", query="invoice", group_by="sender")
+    assert result["total"] == 1
+    assert abs(result["groups"][0]["bytes"] - len(user.messages()[0].raw)) < 10

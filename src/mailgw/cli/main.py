@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from mailgw.cli import accounts, approve, changes, demo, doctor, install, mail, serve, token
+from mailgw.cli import accounts, approve, changes, demo, doctor, install, mail, serve, sync, token
 from mailgw.model.errors import MailgwError
 
 app = typer.Typer(
@@ -15,7 +15,7 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
-for commands in (accounts, doctor, install, serve, token, demo, mail, approve, changes):
+for commands in (accounts, doctor, install, serve, token, demo, mail, sync, approve, changes):
     app.add_typer(commands.app)
 
 

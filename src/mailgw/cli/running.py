@@ -20,7 +20,7 @@ def run(operation: Callable[["Gateway"], Awaitable[T]], account: str = "") -> T:
     from mailgw.gateway.gateway import Gateway
 
     async def with_gateway() -> T:
-        async with Gateway.open(accounts) as gateway:
+        async with Gateway.open(accounts, in_background=False) as gateway:
             return await operation(gateway)
 
     accounts = load_accounts([account] if account else ())

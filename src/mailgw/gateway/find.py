@@ -7,11 +7,9 @@ from typing import TypeVar
 
 from mailgw.gateway import lookup
 from mailgw.gateway.gateway import Gateway, OpenAccount
-from mailgw.gateway.lookup import Found, Position
 from mailgw.gateway.summaries import Summary, summary
 from mailgw.mailstore.directory import NoSuchMailbox
-from mailgw.mailstore.scope import Search, bind
-from mailgw.mailstore.search import with_content
+from mailgw.mailstore.scope import bind
 from mailgw.mailstore.session import Session
 from mailgw.message.snippet import snippet
 from mailgw.model import query as q
@@ -19,6 +17,7 @@ from mailgw.model import tokens
 from mailgw.model.errors import InvalidInput, MailgwError
 from mailgw.model.query_parser import parse_query
 from mailgw.model.results import RESULT_CHARACTERS, as_many_as_fit, shortened
+from mailgw.model.search import Page, Position, Search
 
 T = TypeVar("T")
 
@@ -28,9 +27,10 @@ _CURSOR_WIDTHS = (34, 32, 30, 20)
 
 
 @dataclass(frozen=True)
-class Page:
+class Messages:
     messages: Sequence[Summary]
     total: int
+    total_is_minimum: bool = False
     next_cursor: str = ""
     matched_by: str = ""
     incomplete: str = ""
@@ -38,7 +38,7 @@ class Page:
 
 async def list_messages(
     gateway: Gateway, account: str, mailbox: str, limit: int, cursor: str
-) -> Page:
+) -> Messages:
     return await _page([gateway.one(account)], q.In(mailbox), limit, cursor, name_mailbox=False)
 
 
@@ -50,7 +50,7 @@ async def search_messages(
     limit: int,
     cursor: str,
     snippets: bool,
-) -> Page:
+) -> Messages:
     return await _page(
         gateway.some(account),
         scoped_query(query, mailbox),
@@ -114,20 +114,16 @@ async def _page(
     name_account: bool = False,
     name_mailbox: bool = True,
     snippets: bool = False,
-) -> Page:
+) -> Messages:
     limit, before = min(limit, MAX_PAGE), _position(cursor)
 
-    async def work(opened: OpenAccount, session: Session, search: Search) -> Found:
-        found = await lookup.newest(opened, session, search, limit, before)
-        if snippets:
-            read = await with_content(session, found.hits)
-            found.hits = [read.get(hit.place, hit) for hit in found.hits]
-        return found
+    async def work(opened: OpenAccount, session: Session, search: Search) -> Page:
+        return await lookup.newest(opened, session, search, limit, before, with_content=snippets)
 
     answers, incomplete = await in_each_account(accounts, query, work)
     ranked = sorted(
         (
-            (lookup.position(opened.account.key, hit.envelope.arrival, hit.place), opened, hit)
+            (Position.of(opened.account.key, hit.envelope.arrival, hit.place), opened, hit)
             for opened, found in answers.items()
             for hit in found.hits
         ),
@@ -147,11 +143,14 @@ async def _page(
     )
     shown = as_many_as_fit(summaries, RESULT_CHARACTERS)
     more = shown and (len(shown) < len(ranked) or any(found.more for found in answers.values()))
-    return Page(
+    return Messages(
         messages=shown,
         total=sum(found.total for found in answers.values()),
         next_cursor=tokens.pack("page", ranked[len(shown) - 1][0], _CURSOR_WIDTHS) if more else "",
-        matched_by="server" if any(found.by_server for found in answers.values()) else "",
+        total_is_minimum=any(found.total_is_minimum for found in answers.values()),
+        matched_by="server"
+        if q.has_text(query) and any(found.by_server for found in answers.values())
+        else "",
         incomplete=joined(
             [*incomplete, *(why for one in answers.values() for why in one.incomplete)]
         ),

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar
 
 from mailgw.accounts.account import Access, Account
 from mailgw.accounts.paths import state_dir
@@ -32,6 +32,15 @@ class Resources:
 
     def __init__(self) -> None:
         self._closers: list[Callable[[], Awaitable[None]]] = []
+        self._kept: dict[object, Any] = {}
+
+    def keep(self, make: Callable[[Self], R]) -> R:
+        """The one `make(self)`: made on first use, and closed with the rest."""
+        if make not in self._kept:
+            self._kept[make] = make(self)
+            self.on_close(self._kept[make].close)
+        resource: R = self._kept[make]
+        return resource
 
     def on_close(self, closer: Callable[[], Awaitable[None]]) -> None:
         self._closers.append(closer)
@@ -43,6 +52,11 @@ class Resources:
 
 class Shared(Resources):
     """What all accounts of a process share."""
+
+    def __init__(self, in_background: bool) -> None:
+        super().__init__()
+        # Whether the process lives long enough to build indexes between calls.
+        self.in_background = in_background
 
     @cached_property
     def documents(self) -> "DocumentReader":
@@ -59,15 +73,6 @@ class OpenAccount(Resources):
         self.account = account
         self.shared = shared
         self._state_file = state_dir() / f"{account.key}.sqlite"
-        self._kept: dict[object, Any] = {}
-
-    def keep(self, make: "Callable[[OpenAccount], R]") -> R:
-        """This account's one `make(self)`: made on first use, and closed with the account."""
-        if make not in self._kept:
-            self._kept[make] = make(self)
-            self.on_close(self._kept[make].close)
-        resource: R = self._kept[make]
-        return resource
 
     @cached_property
     def store(self) -> "MailStore":
@@ -106,8 +111,8 @@ class Gateway:
     owner: "Owner | None" = None
 
     @classmethod
-    def open(cls, accounts: Sequence[Account]) -> "Gateway":
-        shared = Shared()
+    def open(cls, accounts: Sequence[Account], *, in_background: bool = True) -> "Gateway":
+        shared = Shared(in_background)
         return cls(tuple(OpenAccount(account, shared) for account in accounts), shared)
 
     async def __aenter__(self) -> "Gateway":

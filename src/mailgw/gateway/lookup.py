@@ -1,44 +1,34 @@
-"""Runs a search in one account, and fetches what a page of its matches needs."""
+"""Runs a search in one account: in the index as far as that reaches, and on the server beyond."""
 
-import heapq
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+import asyncio
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from sqlite3 import Connection
+from typing import TypeVar
 
 from mailgw.gateway.gateway import OpenAccount
-from mailgw.mailstore.envelopes import fetch_hits
-from mailgw.mailstore.scope import Search
-from mailgw.mailstore.search import ServerSearch
+from mailgw.gateway.sync import Indexer
+from mailgw.index import mailboxes, messages, searching
+from mailgw.index.database import Index, IndexUnavailable
+from mailgw.index.sql import can_answer
+from mailgw.mailstore.indexing.filling import download_batch
+from mailgw.mailstore.indexing.freshness import Freshness
+from mailgw.mailstore.indexing.workers import rows_of
+from mailgw.mailstore.paging import server_page
 from mailgw.mailstore.session import Session
 from mailgw.model import query as q
 from mailgw.model.changes import Subject
-from mailgw.model.errors import LimitExceeded
 from mailgw.model.mail import Hit
 from mailgw.model.mailbox import Place
-from mailgw.model.ref import account_tag, mailbox_tag
+from mailgw.model.search import Page, Position, Search, Window
 
+T = TypeVar("T")
 
-class Position(NamedTuple):
-    """Orders all mail of all accounts. Later is greater."""
+# What a call takes in by itself. More is left to the sync, and searched on the server meanwhile.
+MOST_NEW_PLACES = 2000
+MOST_NEW_DOWNLOADS = 100
 
-    arrival: int
-    uid: int
-    mailbox_tag: int
-    account_tag: int
-
-
-@dataclass
-class Found:
-    hits: list[Hit] = field(default_factory=list)
-    total: int = 0
-    more: bool = False
-    by_server: bool = False
-    incomplete: list[str] = field(default_factory=list)
-
-
-def position(account_key: str, arrival: int, place: Place) -> Position:
-    tags = mailbox_tag(account_key, place.mailbox.wire_name), account_tag(account_key)
-    return Position(arrival, place.uid, *tags)
+_ATTEMPTS = 8
 
 
 async def newest(
@@ -47,57 +37,121 @@ async def newest(
     search: Search,
     limit: int,
     before: Position | None = None,
-) -> Found:
-    """The `limit` newest matches that come before that position."""
-    server, key = ServerSearch(session, search), opened.account.key
-    uids = await server.sorted_uids()
-    if uids is not None and (before is None or _is_among(before, key, search, uids)):
-        rest = uids[uids.index(before.uid) + 1 :] if before else uids
-        total, remaining = len(uids), len(rest)
-        page: Sequence[tuple[Place, ...]] = [(Place(search.scope[0], uid),) for uid in rest[:limit]]
-    else:
-        matches = await server.matches()
-        ordered = [(position(key, one.arrival, one.places[0]), one.places) for one in matches]
-        earlier = [one for one in ordered if before is None or one[0] < before]
-        total, remaining = len(matches), len(earlier)
-        page = [places for _, places in heapq.nlargest(limit, earlier, key=lambda one: one[0])]
-    hits = await fetch_hits(session, (places[0] for places in page))
-    if lost := len(page) - len(hits):
-        server.incomplete.append(
-            f"The server found {lost} more messages for this page than it then gave. They may "
-            "have just been moved; call again."
+    *,
+    with_content: bool = False,
+) -> Page:
+    window = Window(opened.account.key, limit, before, with_content)
+    indexed = await from_index(
+        opened,
+        session,
+        search,
+        lambda db, covered: searching.page(db, covered, window),
+        shown=lambda db, covered: searching.page(
+            db, covered, replace(window, with_content=False), count=False
+        ),
+    )
+    page, older = indexed or (Page(), search)
+    if older:
+        rest = await server_page(session, older, replace(window, limit=limit - len(page.hits)))
+        page = replace(
+            rest,
+            hits=[*page.hits, *rest.hits],
+            total=page.total + rest.total,
+            more=page.more or rest.more,
+            total_is_minimum=page.total_is_minimum,
         )
-    distinct = {
-        hit.envelope.identity: replace(hit, places=places)
-        for places in page
-        if (hit := hits.get(places[0]))
-    }
-    for hit in distinct.values():
+    for hit in page.hits:
         session.memory.recent.add(Subject.of(hit), hit.flags)
-    by_server = _is_by_server(search)
-    total -= len(hits) - len(distinct)
-    return Found(list(distinct.values()), total, remaining > limit, by_server, server.incomplete)
+    return page
 
 
-async def every_match(opened: OpenAccount, session: Session, search: Search, most: int) -> Found:
-    """Newest first, each with all its places. Envelopes lack their attachment count."""
-    server = ServerSearch(session, search)
-    matches = await server.matches()
-    if len(matches) > most:
-        raise LimitExceeded(
-            f"{len(matches):,} messages match, and the limit is {most:,}. Narrow the query, for "
-            "instance by date."
-        )
-    matches.sort(key=lambda one: (one.arrival, one.places[0].uid), reverse=True)
-    hits = await fetch_hits(session, (one.places[0] for one in matches), count_attachments=False)
-    found = [replace(hit, places=one.places) for one in matches if (hit := hits.get(one.places[0]))]
-    return Found(found, len(found), False, _is_by_server(search), server.incomplete)
+async def from_index(
+    opened: OpenAccount,
+    session: Session,
+    search: Search,
+    answer: Callable[[Connection, Search], T],
+    *,
+    flags: Collection[str] = (),
+    shown: Callable[[Connection, Search], Page] = lambda _db, _search: Page(),
+) -> tuple[T, Search | None] | None:
+    """The answer for the mail that is indexed, and a search for the older mail that is not.
+
+    The two never overlap, since all copies of a message share one arrival time. Where flag changes
+    must be asked for, `flags` and the query's are, and all flags of the hits that `shown` gives.
+    """
+    if not (opened.account.index and search.scope and can_answer(search.query)):
+        return None
+    indexer = opened.keep(Indexer)
+    if indexer.has_backlog and not q.has_text(search.query):
+        return None  # The server's answer is the same, and a part of it is needed anyway.
+    flags = {
+        *flags,
+        *(leaf.flag for leaf, _ in q.leaves(search.query) if isinstance(leaf, q.HasFlag)),
+    }
+    try:
+        index = await indexer.index(session)
+        for _ in range(_ATTEMPTS):
+            try:
+                return await _answer(indexer, index, session, search, answer, flags, shown)
+            except searching.Outdated:
+                continue
+    except IndexUnavailable as error:
+        indexer.note_failure(error)
+        indexer.wake()
+    return None
 
 
-def _is_by_server(search: Search) -> bool:
-    return any(isinstance(leaf, q.Text) for leaf, _ in q.leaves(search.query))
+async def last_indexed(opened: OpenAccount, session: Session, place: Place) -> Hit | None:
+    """A guess, to be confirmed by a search before anything of it is shown."""
+    if not opened.account.index:
+        return None
+    try:
+        return await (await opened.keep(Indexer).index(session)).read(searching.hit_at, place)
+    except IndexUnavailable:
+        return None
 
 
-def _is_among(before: Position, account_key: str, search: Search, uids: list[int]) -> bool:
-    here = position(account_key, before.arrival, Place(search.scope[0], before.uid))
-    return before == here and before.uid in uids
+async def _answer(
+    indexer: Indexer,
+    index: Index,
+    session: Session,
+    search: Search,
+    answer: Callable[[Connection, Search], T],
+    flags: Collection[str],
+    shown: Callable[[Connection, Search], Page],
+) -> tuple[T, Search | None] | None:
+    def likely_places(db: Connection) -> list[Place]:
+        return [hit.place for hit in shown(db, search).hits]
+
+    freshness = Freshness(session, index, await index.read(mailboxes.listings))
+    places = [] if freshness.tracks_flags else await index.read(likely_places)
+    is_current = await freshness.check(
+        search.mailboxes, most_new=MOST_NEW_PLACES, flags=flags, places=places
+    )
+    if not is_current:
+        indexer.wake()
+        return None
+
+    def covered_answer(db: Connection) -> tuple[T, int]:
+        since = searching.complete_since(db, search, freshness.current)
+        return answer(db, search.narrowed(q.Since(since)) if since else search), since
+
+    await _take_in_new_mail(session, index, search)
+    if not freshness.tracks_flags:
+        await freshness.confirm_flags(await index.read(likely_places))
+    value, since = await index.read(covered_answer)
+    if since or freshness.took_in_changes:
+        indexer.wake()
+    return value, search.narrowed(q.Not(q.Since(since))) if since else None
+
+
+async def _take_in_new_mail(session: Session, index: Index, search: Search) -> None:
+    names = [one.wire_name for one in search.mailboxes]
+    waiting = await index.read(messages.waiting, MOST_NEW_PLACES + 1, among=names)
+    downloads = {(one.arrival, one.size) for one in waiting if not one.familiar}
+    if not waiting or len(waiting) > MOST_NEW_PLACES or len(downloads) > MOST_NEW_DOWNLOADS:
+        return
+    batch = await download_batch(session, index, waiting)
+    await batch.store(
+        index, await asyncio.to_thread(rows_of, batch.semantics, list(batch.downloaded.values()))
+    )

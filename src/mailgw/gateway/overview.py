@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from mailgw.gateway.find import read_cursor
 from mailgw.gateway.gateway import Gateway, OpenAccount
+from mailgw.gateway.sync import IndexState, index_state
 from mailgw.mailstore.counts import count_mailboxes
 from mailgw.mailstore.session import Session
 from mailgw.model import tokens
@@ -25,6 +26,7 @@ class AccountState:
     access: str
     connection: str
     smtp: str
+    index: IndexState | None
 
 
 @dataclass(frozen=True)
@@ -82,10 +84,11 @@ async def _state(gateway: Gateway, opened: OpenAccount) -> AccountState:
         await session.confirm_directory()
         return session.directory.semantics
 
-    account, semantics, connection = opened.account, "", "ok"
+    account, semantics, connection, index = opened.account, "", "ok", None
     try:
         async with asyncio.timeout(_HEALTH_SECONDS):
             semantics = await opened.store.run(operation)
+            index = await index_state(opened)
     except MailgwError as error:
         connection = shortened(str(error), 500)
     except TimeoutError:
@@ -98,4 +101,5 @@ async def _state(gateway: Gateway, opened: OpenAccount) -> AccountState:
         access=gateway.access(opened).name.lower(),
         connection=connection,
         smtp=str(account.smtp or ""),
+        index=index,
     )

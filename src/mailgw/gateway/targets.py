@@ -9,11 +9,11 @@ from mailgw.gateway.changing import Failure
 from mailgw.gateway.find import in_each_account, scoped_query
 from mailgw.gateway.gateway import Gateway, OpenAccount
 from mailgw.gateway.summaries import ref_at
-from mailgw.mailstore.scope import Search
 from mailgw.mailstore.session import Session
 from mailgw.model.errors import InvalidInput, LimitExceeded, MailgwError, NotFound
 from mailgw.model.mailbox import Semantics
 from mailgw.model.ref import Ref
+from mailgw.model.search import Search
 from mailgw.state import plans
 
 MAX_REFS = 500
@@ -59,7 +59,12 @@ async def of_query(gateway: Gateway, targets: Targets, *, every_copy: bool) -> S
     selection = Selection()
 
     async def work(opened: OpenAccount, session: Session, search: Search) -> list[Ref]:
-        found = await lookup.every_match(opened, session, search, MAX_PLAN_MESSAGES)
+        found = await lookup.newest(opened, session, search, MAX_PLAN_MESSAGES)
+        if found.more:
+            raise LimitExceeded(
+                f"{found.total:,} messages match, and the limit is {MAX_PLAN_MESSAGES:,}. Narrow "
+                "the query, for instance by date."
+            )
         selection.incomplete += found.incomplete
         has_copies = session.directory.semantics is Semantics.FOLDERS
         return [

@@ -8,16 +8,17 @@ from mailgw.gateway.find import joined
 from mailgw.gateway.gateway import Gateway, OpenAccount
 from mailgw.gateway.overview import offset_cursor, read_offset
 from mailgw.gateway.read import Reading, reading
-from mailgw.mailstore.download import download_ref
-from mailgw.mailstore.scope import Search
+from mailgw.mailstore.download import download_ref, is_named_by
 from mailgw.mailstore.search import with_content
 from mailgw.mailstore.session import Session
 from mailgw.message.quotes import QuoteTrimmer
 from mailgw.model import query as q
 from mailgw.model.mail import Content, Hit
+from mailgw.model.mailbox import Place
 from mailgw.model.ref import Ref
 from mailgw.model.results import as_many_as_fit, page_of
 from mailgw.model.roles import Role
+from mailgw.model.search import Search
 
 MAX_THREAD_MESSAGES = 500
 _MAX_ROUNDS = 60
@@ -39,7 +40,15 @@ async def get_thread(gateway: Gateway, ref: str, cursor: str) -> Thread:
 
     async def operation(session: Session) -> tuple[list[Hit], list[str]]:
         session.confirms_directory = True
-        hits, incomplete = await _members(opened, session, parsed)
+        place = Place(session.directory.of_ref(parsed), parsed.uid)
+        hits, incomplete = list[Hit](), list[str]()
+        if guess := await lookup.last_indexed(opened, session, place):
+            hits, incomplete = await _members(opened, session, guess, is_confirmed=False)
+            hits = hits if any(_is_named(session, parsed, place, hit) for hit in hits) else []
+        if not hits:
+            found = await download_ref(session, parsed)
+            seed = replace(found.hit, content=found.content())
+            hits, incomplete = await _members(opened, session, seed, is_confirmed=True)
         return list((await with_content(session, hits)).values()), incomplete
 
     hits, incomplete = await opened.store.run(operation)
@@ -49,10 +58,16 @@ async def get_thread(gateway: Gateway, ref: str, cursor: str) -> Thread:
     )
 
 
-async def _members(opened: OpenAccount, session: Session, ref: Ref) -> tuple[list[Hit], list[str]]:
+def _is_named(session: Session, ref: Ref, place: Place, hit: Hit) -> bool:
+    return place in hit.places and is_named_by(
+        ref, replace(hit, uidvalidity=session.versions[place.mailbox].uidvalidity)
+    )
+
+
+async def _members(
+    opened: OpenAccount, session: Session, seed: Hit, *, is_confirmed: bool
+) -> tuple[list[Hit], list[str]]:
     """Follows references both ways until no new Message-ID turns up."""
-    found = await download_ref(session, ref)
-    seed = replace(found.hit, content=found.content())
     # Anyone can claim a place in a thread, so spam gets one only if the question was about it.
     scope = tuple(
         mailbox
@@ -60,12 +75,13 @@ async def _members(opened: OpenAccount, session: Session, ref: Ref) -> tuple[lis
         if mailbox.role is not Role.SPAM or mailbox == seed.place.mailbox
     )
     spam = tuple(set(session.directory.mailboxes) - set(scope))
-    members, incomplete = {seed.envelope.identity: seed}, []
+    members = {seed.envelope.identity: seed} if is_confirmed else {}
+    incomplete: list[str] = []
     asked = {""}
     for _ in range(_MAX_ROUNDS):
         ids = (
             one
-            for hit in members.values()
+            for hit in (seed, *members.values())
             for one in (*hit.envelope.references, hit.envelope.message_id)
         )
         fresh = [one for one in dict.fromkeys(ids) if one not in asked and one.isascii()]
@@ -74,14 +90,16 @@ async def _members(opened: OpenAccount, session: Session, ref: Ref) -> tuple[lis
             break
         asked.update(related.message_ids)
         search = Search(related, scope, vetoes=spam)
-        more = await lookup.newest(opened, session, search, MAX_THREAD_MESSAGES)
+        more = await lookup.newest(
+            opened, session, search, MAX_THREAD_MESSAGES, with_content=not is_confirmed
+        )
         members |= {hit.envelope.identity: hit for hit in more.hits}
         incomplete += more.incomplete
         if more.more or len(members) > MAX_THREAD_MESSAGES:
             incomplete.append(f"The thread has over {MAX_THREAD_MESSAGES} messages.")
             break
-        if related.thread_id:
-            break
+        if related.thread_id or not (more.by_server or fresh[_IDS_PER_SEARCH:]):
+            break  # Gmail and the index give the whole thread at once.
     else:
         incomplete.append("The thread's references go on further than they were followed.")
     return list(members.values()), incomplete

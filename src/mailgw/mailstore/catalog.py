@@ -59,3 +59,15 @@ class Recent:
         self, mailbox: str, uidvalidity: int, uid: int
     ) -> tuple[Subject, frozenset[str]] | None:
         return self._seen.get((mailbox, uidvalidity, uid))
+
+
+@dataclass(frozen=True)
+class Hidden:
+    """The mail of the excluded mailboxes."""
+
+    contents: frozenset[int] = frozenset()
+    sizes: frozenset[int] = frozenset()
+    made_from: tuple[object, ...] = ()
+
+    def __contains__(self, identity: Identity) -> bool:
+        return identity.content in self.contents

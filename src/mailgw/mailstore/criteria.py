@@ -10,7 +10,7 @@ from mailgw.model import query as q
 from mailgw.model.mailbox import Semantics
 
 _MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split()  # noqa: SIM905
-_FLAG_KEYS = {q.SEEN: "SEEN", q.FLAGGED: "FLAGGED", q.ANSWERED: "ANSWERED"}
+FLAG_KEYS = {q.SEEN: "SEEN", q.FLAGGED: "FLAGGED", q.ANSWERED: "ANSWERED", q.DELETED: "DELETED"}
 _TEXT_KEYS = {
     "from": "FROM",
     "to": "TO",
@@ -74,13 +74,13 @@ class Compiler:
             case q.Or(terms):
                 return either([self._key(term) for term in terms])
             case q.Not(q.HasFlag(flag)):
-                return [Syntax(f"UN{_FLAG_KEYS[flag]}")]
+                return [Syntax(f"UN{FLAG_KEYS[flag]}")]
             case q.Not(q.Since(time)):
                 return [Syntax(f"BEFORE {_day(time)}")]
             case q.Not(term):
                 return [Syntax("NOT"), *self._key(term)]
             case q.HasFlag(flag):
-                return [Syntax(_FLAG_KEYS[flag])]
+                return [Syntax(FLAG_KEYS[flag])]
             case q.Larger(size):
                 return [Syntax("LARGER"), size]
             case q.Since(time):

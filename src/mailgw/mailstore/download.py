@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from mailgw.imap.replies import FetchItems, section_of
-from mailgw.mailstore.envelopes import fact_items, fetch, hit_of
+from mailgw.mailstore.envelopes import envelope_of, fact_items, fetch, hit_of
 from mailgw.mailstore.exclusion import hidden_mail
 from mailgw.mailstore.session import Session
 from mailgw.message import outline, parts
@@ -12,8 +12,8 @@ from mailgw.message.attachments import count_files
 from mailgw.message.content import content_of
 from mailgw.message.headers import Headers, header_end
 from mailgw.model.errors import LimitExceeded
-from mailgw.model.mail import Content, Hit
-from mailgw.model.mailbox import Place
+from mailgw.model.mail import Content, Envelope, Hit
+from mailgw.model.mailbox import Place, Semantics
 from mailgw.model.query import DELETED
 from mailgw.model.ref import Ref, StaleRef, stamp
 
@@ -23,45 +23,80 @@ MAX_TEXT_PART_BYTES = 8 * 2**20
 
 
 @dataclass(frozen=True)
-class Download:
-    hit: Hit
+class Assembled:
+    envelope: Envelope
     header: bytes
     # None where the mail is past a limit; `problem` then says which.
     message: parts.Message | None
     # All of the message, if it was small.
     raw: bytes | None
-    problem: str = ""
+    problem: str
 
     def content(self) -> Content:
         content = content_of(self.message) if self.message else Content("")
-        return replace(content, problem=content.problem or self.problem)
+        return (
+            replace(content, problem=content.problem or self.problem) if self.problem else content
+        )
 
 
-async def download(session: Session, is_small: Mapping[Place, bool]) -> dict[Place, Download]:
+@dataclass(frozen=True)
+class Download(Assembled):
+    hit: Hit
+
+
+async def fetch_for_reading(
+    session: Session,
+    is_small: Mapping[Place, bool],
+    *,
+    prefix_bytes: int = _PREFIX_BYTES,
+    part_bytes: int = MAX_TEXT_PART_BYTES,
+) -> dict[Place, FetchItems]:
     facts = fact_items(session)
+    start = f"BODY.PEEK[]<0.{prefix_bytes}>" if prefix_bytes else "BODY.PEEK[HEADER]"
     fetched = await fetch(
         session,
         {
             f"{facts} BODY.PEEK[]": [place for place, small in is_small.items() if small],
-            f"{facts} BODYSTRUCTURE BODY.PEEK[]<0.{_PREFIX_BYTES}>": [
+            f"{facts} BODYSTRUCTURE {start}": [
                 place for place, small in is_small.items() if not small
             ],
         },
         fallback=f"{facts} BODY.PEEK[]",
     )
-    downloads = {place: _begin(session, place, items) for place, items in fetched.items()}
     wanted: dict[str, list[Place]] = {}
-    for place, started in downloads.items():
-        if sections := _missing(started):
-            items = " ".join(f"BODY.PEEK[{one}]<0.{MAX_TEXT_PART_BYTES}>" for one in sections)
-            wanted.setdefault(f"UID {items}", []).append(place)
-    rest = await fetch(session, wanted)
-    for places in wanted.values():
-        for place in places:
-            if place in rest:
-                downloads[place] = _finish(session, downloads[place], fetched[place], rest[place])
-            else:
-                del downloads[place]
+    for place, items in fetched.items():
+        if sections := _missing(items, prefix_bytes):
+            names = " ".join(f"BODY.PEEK[{one}]<0.{part_bytes}>" for one in sections)
+            wanted.setdefault(f"UID {names}", []).append(place)
+    # A server whose BODYSTRUCTURE names a part that it then cannot find still has the whole.
+    for place, rest in (await fetch(session, wanted, fallback=f"{facts} BODY.PEEK[]")).items():
+        fetched[place] = rest if section_of(rest, "") is not None else fetched[place] | rest
+    return fetched
+
+
+def assemble(semantics: Semantics, items: FetchItems) -> Assembled:
+    header, structure = header_in(items), items.get(b"BODYSTRUCTURE")
+    raw = section_of(items, "") if structure is None else None
+    message, problem = None, ""
+    try:
+        if raw is not None:
+            message = parts.parse(raw)
+        elif structure is not None:
+            message, problem = _from_parts(items, header)
+        else:
+            problem = "The server could not give this message's text."
+    except LimitExceeded as error:
+        problem = str(error)
+    headers = message.headers if message else Headers.parse(header)
+    envelope = envelope_of(semantics, items, headers, count_files(message.root) if message else 0)
+    return Assembled(envelope, header, message, raw, problem)
+
+
+async def download(session: Session, is_small: Mapping[Place, bool]) -> dict[Place, Download]:
+    downloads = {}
+    for place, items in (await fetch_for_reading(session, is_small)).items():
+        mail = assemble(session.directory.semantics, items)
+        downloads[place] = Download(**vars(mail), hit=hit_of(session, place, items, mail.envelope))
     return downloads
 
 
@@ -92,37 +127,42 @@ def is_named_by(ref: Ref, hit: Hit) -> bool:
     )
 
 
-def _begin(session: Session, place: Place, items: FetchItems) -> Download:
-    data = section_of(items, "") or b""
-    structure = items.get(b"BODYSTRUCTURE")
-    header = data[: header_end(data, 0, len(data))]
-    message, problem = None, ""
-    try:
-        if structure is None:
-            message = parts.parse(data)
-        else:
-            message = outline.fill_from_prefix(outline.outline(header, structure), data)
-    except LimitExceeded as error:
-        problem = str(error)
-    headers = message.headers if message else Headers.parse(header)
-    hit = hit_of(session, place, items, headers, count_files(message.root) if message else 0)
-    return Download(hit, header, message, data if structure is None else None, problem)
+def header_in(items: FetchItems) -> bytes:
+    data = (
+        section_of(items, "HEADER")
+        or section_of(items, "")
+        or section_of(items, "HEADER.FIELDS")
+        or b""
+    )
+    return data[: header_end(data, 0, len(data))]
 
 
-def _missing(started: Download) -> list[str]:
-    if started.raw is not None:
+def _outline(items: FetchItems, header: bytes) -> parts.Message:
+    message = outline.outline(header, items[b"BODYSTRUCTURE"])
+    prefix = section_of(items, "")
+    return outline.fill_from_prefix(message, prefix) if prefix else message
+
+
+def _missing(items: FetchItems, prefix_bytes: int) -> list[str]:
+    if items.get(b"BODYSTRUCTURE") is None:
         return []
-    sections = outline.missing_sections(started.message) if started.message else []
-    return ["HEADER", *sections] if len(started.header) >= _PREFIX_BYTES else sections
+    header = header_in(items)
+    cut = ["HEADER"] if 0 < prefix_bytes <= len(header) else []
+    try:
+        return cut + outline.missing_sections(_outline(items, header))
+    except LimitExceeded:
+        return cut
 
 
-def _finish(session: Session, started: Download, facts: FetchItems, rest: FetchItems) -> Download:
-    sections = {name: section_of(rest, name) or b"" for name in _missing(started)}
-    header = sections.pop("HEADER", started.header)
-    headers = Headers.parse(header)
-    hit = hit_of(session, started.hit.place, facts, headers, started.hit.envelope.attachment_count)
-    message = started.message and replace(outline.fill(started.message, sections), headers=headers)
-    problem = started.problem
-    if any(len(data) >= MAX_TEXT_PART_BYTES for data in sections.values()):
-        problem = f"Only the first {MAX_TEXT_PART_BYTES >> 20} MB of the text were read."
-    return Download(hit, header, message, None, problem)
+def _from_parts(items: FetchItems, header: bytes) -> tuple[parts.Message, str]:
+    message = _outline(items, header)
+    sections = {
+        name: data
+        for name in outline.missing_sections(message)
+        if (data := section_of(items, name)) is not None
+    }
+    is_cut = any(len(data) == MAX_TEXT_PART_BYTES for data in sections.values())
+    problem = (
+        f"Only the first {MAX_TEXT_PART_BYTES >> 20} MB of the text were read." if is_cut else ""
+    )
+    return outline.fill(message, sections), problem

@@ -136,18 +136,16 @@ async def fetch_hits(
     plain = envelope_items(session)
     wanted = f"{plain} BODYSTRUCTURE" if count_attachments else plain
     fetched = await fetch(session, {wanted: places}, fallback=plain)
-    return {
-        place: hit_of(
-            session, place, items, headers_of(items), attachment_count(items.get(b"BODYSTRUCTURE"))
-        )
-        for place, items in fetched.items()
-    }
+    return {place: listed_hit(session, place, items) for place, items in fetched.items()}
 
 
-def hit_of(
-    session: Session, place: Place, items: FetchItems, headers: Headers, attachments: int
-) -> Hit:
-    envelope = envelope_of(session.directory.semantics, items, headers, attachments)
+def listed_hit(session: Session, place: Place, items: FetchItems) -> Hit:
+    count = attachment_count(items.get(b"BODYSTRUCTURE"))
+    envelope = envelope_of(session.directory.semantics, items, headers_of(items), count)
+    return hit_of(session, place, items, envelope)
+
+
+def hit_of(session: Session, place: Place, items: FetchItems, envelope: Envelope) -> Hit:
     known = session.known(place.mailbox)
     known.stamps[place.uid] = Stamp(envelope.arrival, envelope.size)
     known.identities[place.uid] = envelope.identity

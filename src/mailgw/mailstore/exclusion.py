@@ -1,24 +1,14 @@
 """Recognises the mail of excluded mailboxes wherever else it shows, as in All Mail or a label."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from mailgw.imap.commands import Syntax
+from mailgw.mailstore.catalog import Hidden
 from mailgw.mailstore.criteria import search_command
 from mailgw.mailstore.envelopes import learn_identities, learn_stamps
 from mailgw.mailstore.session import Session
 from mailgw.model.errors import ServerRefused
-from mailgw.model.mail import Identity
 from mailgw.model.mailbox import Mailbox
-
-
-@dataclass(frozen=True)
-class Hidden:
-    contents: frozenset[int] = frozenset()
-    sizes: frozenset[int] = frozenset()
-
-    def __contains__(self, identity: Identity) -> bool:
-        return identity.content in self.contents
 
 
 async def hidden_mail(session: Session) -> Hidden:
@@ -43,11 +33,15 @@ async def hidden_mail(session: Session) -> Hidden:
                 "results. Try again."
             )
         listings[opened.mailbox] = opened.version, uids
-    known = [(session.known(mailbox), listings[mailbox][1]) for mailbox in excluded]
-    return Hidden(
-        frozenset(one.identities[uid].content for one, uids in known for uid in uids),
-        frozenset(one.stamps[uid].size for one, uids in known for uid in uids),
-    )
+    made_from = tuple(listings[mailbox] for mailbox in excluded)
+    if made_from != session.memory.hidden.made_from:
+        known = [(session.known(mailbox), listings[mailbox][1]) for mailbox in excluded]
+        session.memory.hidden = Hidden(
+            frozenset(one.identities[uid].content for one, uids in known for uid in uids),
+            frozenset(one.stamps[uid].size for one, uids in known for uid in uids),
+            made_from,
+        )
+    return session.memory.hidden
 
 
 async def without_hidden(

@@ -1,32 +1,11 @@
 """Ties a query to one account's mailboxes: where its matches may come from."""
 
-from dataclasses import dataclass, replace
-
 from mailgw.accounts.account import Account
 from mailgw.mailstore.directory import Directory, NoSuchMailbox
 from mailgw.model import query as q
 from mailgw.model.mailbox import Kind, Mailbox, Semantics
 from mailgw.model.roles import Role
-
-
-@dataclass(frozen=True)
-class Search:
-    # Each `In` names a mailbox exactly, and holds if the message is there, wherever it was found.
-    query: q.Query
-    scope: tuple[Mailbox, ...]
-    # The mailboxes that the query names.
-    named: tuple[Mailbox, ...] = ()
-    # Mail in these is left out if only a label or a view found it: Bridge's All Mail shows Trash.
-    vetoes: tuple[Mailbox, ...] = ()
-    # Whether a new mailbox would belong to the scope.
-    spans_account: bool = False
-
-    @property
-    def mailboxes(self) -> tuple[Mailbox, ...]:
-        return tuple(dict.fromkeys((*self.scope, *self.named, *self.vetoes)))
-
-    def narrowed(self, term: q.Query) -> "Search":
-        return replace(self, query=q.all_of(self.query, term))
+from mailgw.model.search import Search
 
 
 def bind(

@@ -11,13 +11,13 @@ from mailgw.mailstore.catalog import Stamp
 from mailgw.mailstore.criteria import Compiler, search_command, sort_command
 from mailgw.mailstore.download import download
 from mailgw.mailstore.exclusion import without_hidden
-from mailgw.mailstore.scope import Search
 from mailgw.mailstore.session import MailboxesChanged, Opened, Session
 from mailgw.model import query as q
 from mailgw.model.mail import Hit, Match
 from mailgw.model.mailbox import Kind, Mailbox, Place, Semantics
 from mailgw.model.matching import holds, needs_content
 from mailgw.model.ref import SMALL_MESSAGE_BYTES
+from mailgw.model.search import Search
 
 # How many candidates, newest first, are fetched to decide what the server could not.
 MAX_ENVELOPES_CHECKED = 5000

@@ -9,7 +9,7 @@ from mailgw.imap.commands import Argument, Command, Syntax, uid_sets
 from mailgw.imap.connection import Connection, Selection
 from mailgw.imap.replies import Replies
 from mailgw.imap.responses import Response
-from mailgw.mailstore.catalog import Catalog, Known, Recent
+from mailgw.mailstore.catalog import Catalog, Hidden, Known, Recent
 from mailgw.mailstore.directory import Directory, outline_of
 from mailgw.model.errors import ConnectionLost, LoginFailed, MailgwError, NotFound, ServerRefused
 from mailgw.model.mailbox import Mailbox
@@ -49,6 +49,7 @@ class Memory:
     catalog: Catalog = field(default_factory=Catalog)
     # Of each excluded mailbox, its UIDs when it was last listed.
     excluded: dict[Mailbox, tuple[Version, list[int]]] = field(default_factory=dict)
+    hidden: Hidden = field(default_factory=Hidden)
     recent: Recent = field(default_factory=Recent)
     refuses_utf8: bool = False
 
@@ -75,6 +76,17 @@ class Session:
 
     def known(self, mailbox: Mailbox) -> Known:
         return self.memory.catalog.of(mailbox, self.versions[mailbox].uidvalidity)
+
+    def note_version(self, mailbox: Mailbox, version: Version) -> None:
+        earlier = self.versions.get(mailbox, version)
+        self.versions[mailbox] = version
+        if earlier.uidvalidity != version.uidvalidity:
+            raise MailboxesChanged
+
+    def recheck_excluded(self) -> None:
+        """Has the next flight look at the excluded mailboxes again, as it may see newer mail."""
+        for mailbox in self.directory.excluded:
+            self.versions.pop(mailbox, None)
 
     def uid_sets(self, uids: Iterable[int]) -> Iterable[Syntax]:
         return uid_sets(uids, self.account.profile.quirks.max_messages_per_command)
@@ -117,7 +129,7 @@ class Session:
         if confirming:
             self._take_listing(listing)
         for one in opened:
-            self._note_version(one)
+            self._take_version(one)
         return opened[: len(visits)], listing
 
     async def visit(self, visits: Sequence[Visit]) -> list[Opened]:
@@ -134,7 +146,7 @@ class Session:
         replies = await self.connection.run(Command("SELECT", mailbox.wire_name))
         opened = self._opened(mailbox, replies, writable=True)
         self._require_open(opened)
-        self._note_version(opened)
+        self._take_version(opened)
         return opened.version.uidvalidity
 
     def list_command(self, *options: Argument) -> Command:
@@ -193,7 +205,7 @@ class Session:
         self.connection.selected = Selection(mailbox.wire_name, version.uidvalidity, writable)
         return Opened(mailbox, version, replies)
 
-    def _note_version(self, opened: Opened) -> None:
+    def _take_version(self, opened: Opened) -> None:
         if opened.refusal:
             if opened.mailbox in self.directory.excluded:
                 raise ServerRefused(
@@ -201,10 +213,7 @@ class Session:
                     "results. Try again later, or have the owner run `mailgw doctor`."
                 )
             return
-        earlier = self.versions.get(opened.mailbox, opened.version)
-        self.versions[opened.mailbox] = opened.version
-        if earlier.uidvalidity != opened.version.uidvalidity:
-            raise MailboxesChanged
+        self.note_version(opened.mailbox, opened.version)
 
     def _require_open(self, opened: Opened) -> None:
         if opened.refusal:

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
+from mailgw.model.mail import Envelope
+
 SEEN = "\\seen"
 FLAGGED = "\\flagged"
 ANSWERED = "\\answered"
@@ -75,6 +77,10 @@ class Related:
     message_ids: tuple[str, ...]
     thread_id: int = 0
 
+    @classmethod
+    def to(cls, envelope: Envelope) -> "Related":
+        return cls((envelope.message_id, *envelope.references), envelope.thread_id)
+
 
 Leaf: TypeAlias = Text | In | Anywhere | HasFlag | HasAttachment | Larger | Since | Related
 Query: TypeAlias = And | Or | Not | Leaf
@@ -126,6 +132,10 @@ def rewrite(query: Query, replace: Callable[[Leaf, bool], Query], positive: bool
     if isinstance(query, Not):
         return negation(rewrite(query.term, replace, not positive))
     return replace(query, positive)
+
+
+def has_text(query: Query) -> bool:
+    return any(isinstance(leaf, Text) for leaf, _ in leaves(query))
 
 
 def wanted_words(query: Query) -> list[str]:

@@ -89,7 +89,7 @@ async def identify(session: Session, refs: Iterable[Ref]) -> dict[Ref, Whereabou
     found = {}
     for ref, place in places.items():
         if items := fetched.get(place):
-            hit = envelopes.hit_of(session, place, items, envelopes.headers_of(items), 0)
+            hit = envelopes.listed_hit(session, place, items)
             if is_named_by(ref, hit) and hit.envelope.identity not in hidden:
                 here = Copy(place.mailbox, ref.uidvalidity, ref.uid, hit.flags)
                 found[ref] = Whereabouts(Subject.of(hit), here, (here,))
@@ -144,6 +144,8 @@ async def _candidates(
         keys: list[Criteria] = [[Syntax("X-GM-MSGID"), one.identity.message] for one in subjects]
         step = _GMAIL_IDS_PER_SEARCH
         searches = [either(keys[start : start + step]) for start in range(0, len(keys), step)]
+    elif session.directory.semantics is Semantics.PROTON:
+        searches = [[Syntax("ALL")]]  # Bridge looks up each message's date, in every search anew.
     else:
         arrivals = [one.arrival for one in subjects]
         searches = [arrived_between(min(arrivals), max(arrivals))]

@@ -1,10 +1,10 @@
 """Tools that find mail."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from mailgw.gateway.gateway import Gateway
-from mailgw.server.tool import tool
-from mailgw.server.tools.arguments import AccountName, Cursor, Limit, MailboxName
+from mailgw.server.tool import AtLeast, tool
+from mailgw.server.tools.arguments import AccountName, Cursor, Limit, MailboxName, QueryText
 
 
 @tool(shows_mail=False)
@@ -59,3 +59,19 @@ async def search_messages(
     from mailgw.gateway import find
 
     return await find.search_messages(gateway, query, account, mailbox, limit, cursor, snippets)
+
+
+@tool()
+async def count_messages(
+    gateway: Gateway,
+    query: QueryText = "",
+    group_by: Literal["", "sender", "domain", "list", "mailbox", "month"] = "",
+    account: Annotated[str, "Default: all"] = "",
+    mailbox: str = "",
+    limit: Annotated[int, "Of groups", AtLeast(1)] = 30,
+) -> object:
+    """Count matching messages, in all or in groups with unread counts and bytes, largest first.
+    Answers "who fills my inbox?" in one call."""
+    from mailgw.gateway import counting
+
+    return await counting.count_messages(gateway, query, account, mailbox, group_by or None, limit)

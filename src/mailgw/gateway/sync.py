@@ -1,0 +1,270 @@
+"""An account's index: opening it, and building it in the background or on request."""
+
+import asyncio
+import contextlib
+import contextvars
+import logging
+import time
+from collections import deque
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
+
+import filelock
+
+from mailgw.accounts import paths, secrets
+from mailgw.gateway.gateway import Gateway, OpenAccount, Shared
+from mailgw.index import mailboxes, messages
+from mailgw.index.database import Index, IndexUnavailable
+from mailgw.index.messages import Waiting
+from mailgw.mailstore.exclusion import hidden_mail
+from mailgw.mailstore.indexing.filling import Batch, download_batch
+from mailgw.mailstore.indexing.freshness import Freshness
+from mailgw.mailstore.indexing.workers import WORKERS, Workers
+from mailgw.mailstore.session import MailboxesChanged, Session
+from mailgw.model.errors import LimitExceeded, LoginFailed, MailgwError, ServerRefused
+
+BATCH_MESSAGES = 500
+# The rest of a provider's daily download limit is left to the user's calls and mail apps.
+SHARE_OF_DAILY_LIMIT = 0.4
+
+_BATCH_BYTES = 8 * 2**20
+_ACCOUNTS_AT_ONCE = 2
+_PAUSE_AFTER_FAILURE = 60
+_LOCK_POLL_SECONDS = 0.5
+_MAX_PASSES = 10
+
+logger = logging.getLogger("mailgw")
+
+Report = Callable[[int, int], Awaitable[None]]
+
+
+@dataclass(frozen=True)
+class IndexState:
+    state: Literal["off", "building", "complete", "unavailable"]
+    messages: int | None = None
+    remaining: int | None = None
+    problem: str = ""
+
+
+class Builders:
+    """What the syncs of all accounts in a process share."""
+
+    def __init__(self, _: Shared) -> None:
+        self.workers = Workers()
+        self.turns = asyncio.Semaphore(_ACCOUNTS_AT_ONCE)
+        self.running = 0
+
+    async def close(self) -> None:
+        self.workers.release()
+
+
+class Indexer:
+    def __init__(self, opened: OpenAccount) -> None:
+        self._opened = opened
+        self._path = paths.index_file(opened.account.key)
+        self._index: Index | None = None
+        self._opening = asyncio.Lock()
+        self._unusable_until = 0.0
+        self._task: asyncio.Task[None] | None = None
+        self._wanted = False
+        self.problem = ""
+        # Whether so much waits that a call need not try to catch up by itself.
+        self.has_backlog = False
+
+    async def index(self, _logged_in: Session) -> Index:
+        """Only after a login: a mistyped password would give a wrong key, and that erases it."""
+        if time.monotonic() < self._unusable_until:
+            raise IndexUnavailable(self.problem)
+        async with self._opening:
+            if self._index is None:
+                try:
+                    self._index = Index(self._path, await secrets.index_key(self._opened.account))
+                except MailgwError as error:
+                    raise IndexUnavailable(f"The index has no key: {error}") from error
+                self.wake()
+            return self._index
+
+    def note_failure(self, error: IndexUnavailable) -> None:
+        self.problem, self.has_backlog = str(error), False
+        if not error.erased and time.monotonic() >= self._unusable_until:
+            self._unusable_until = time.monotonic() + _PAUSE_AFTER_FAILURE
+
+    def wake(self) -> None:
+        """Has the background sync look for work, in a process that lives long enough for it."""
+        self._wanted = True
+        if self._opened.shared.in_background and (self._task is None or self._task.done()):
+            self._task = asyncio.create_task(self._in_background(), context=contextvars.Context())
+
+    async def close(self) -> None:
+        if self._task:
+            self._task.cancel()
+            await asyncio.wait([self._task])
+        if self._index:
+            await self._index.close()
+
+    async def sync(self, report: Report) -> None:
+        """Returns when the index is complete. Only one process at a time does the work."""
+        builders = self._opened.shared.keep(Builders)
+        lock = filelock.FileLock(self._path.with_suffix(".lock"), mode=0o600)
+        paths.make_private_dir(self._path.parent)
+        index = await self._opened.store.run(self.index)
+        while not _try(lock):
+            await report(*await index.read(messages.progress))
+            await asyncio.sleep(_LOCK_POLL_SECONDS)
+        builders.running += 1
+        try:
+            for _ in range(_MAX_PASSES):
+                try:
+                    if await self._pass(index, builders, report):
+                        break
+                except MailboxesChanged:
+                    continue
+                except IndexUnavailable as error:
+                    if not error.erased:
+                        raise
+            self.problem = ""
+        finally:
+            lock.release()
+            self.has_backlog = False
+            builders.running -= 1
+            if not builders.running:
+                builders.workers.release()
+
+    async def _in_background(self) -> None:
+        async def quietly(_done: int, _remaining: int) -> None:
+            pass
+
+        while self._wanted:
+            self._wanted = False
+            try:
+                await self.sync(quietly)
+            except (MailgwError, OSError) as error:
+                self.problem = str(error)
+                if isinstance(error, LoginFailed):  # Trying on would lock the account.
+                    return
+                await asyncio.sleep(_PAUSE_AFTER_FAILURE)
+                self._wanted |= isinstance(error, LimitExceeded)
+            except Exception as error:
+                self.problem = f"The sync failed unexpectedly ({type(error).__name__})."
+                logger.error(self.problem)
+                await asyncio.sleep(_PAUSE_AFTER_FAILURE)
+
+    async def _pass(self, index: Index, builders: Builders, report: Report) -> bool:
+        """Lists every mailbox, then indexes what waits. True if little or nothing did."""
+        async with builders.turns:
+            unopened = await self._opened.store.run(partial(_list_all, index))
+        done, remaining = await index.read(messages.progress)
+        total, self.has_backlog = done + remaining, remaining > BATCH_MESSAGES
+        await report(done, remaining)
+        # While one batch is downloaded, the workers parse those before it and one is stored.
+        storing: deque[asyncio.Task[int]] = deque()
+        last: Waiting | None = None
+        try:
+            while waiting := await self._next_batch(index, last):
+                last = waiting[-1]
+                async with builders.turns:
+                    batch = await self._opened.store.run(partial(_download, index, waiting))
+                storing.append(
+                    asyncio.create_task(_store(index, builders.workers, batch, len(waiting)))
+                )
+                while storing and (len(storing) > WORKERS + 1 or storing[0].done()):
+                    done += await storing.popleft()
+                    await report(done, max(total - done, 0))
+            await asyncio.gather(*storing)
+        finally:
+            for task in storing:
+                task.cancel()
+            await asyncio.gather(*storing, return_exceptions=True)
+        while await index.write(messages.erase_strays, BATCH_MESSAGES):
+            pass
+        await report(*await index.read(messages.progress))
+        if unopened:
+            raise ServerRefused(
+                f"The server would not open {', '.join(unopened[:5])}. The other mailboxes are indexed."
+            )
+        return remaining <= BATCH_MESSAGES
+
+    async def _next_batch(self, index: Index, last: Waiting | None) -> list[Waiting]:
+        waiting = await index.read(messages.waiting, BATCH_MESSAGES, last)
+        limit = self._opened.account.profile.quirks.daily_download_mb
+        if (
+            waiting
+            and limit
+            and await index.read(messages.downloaded_today) > limit * SHARE_OF_DAILY_LIMIT * 2**20
+        ):
+            raise LimitExceeded(
+                "The index has used its share of the provider's daily download limit, and goes on "
+                "tomorrow. Older mail is searched on the server meanwhile."
+            )
+        size = 0
+        for count, one in enumerate(waiting):
+            size += min(one.size, _BATCH_BYTES // 64)  # Of large mail, only the text is fetched.
+            if size > _BATCH_BYTES:
+                return waiting[:count]
+        return waiting
+
+
+async def sync(gateway: Gateway, opened: OpenAccount) -> IndexState:
+    if not opened.account.index:
+        return IndexState("off")
+
+    async def report(done: int, remaining: int) -> None:
+        await gateway.progress(done, done + remaining, opened.account.name)
+
+    await opened.keep(Indexer).sync(report)
+    return await index_state(opened)
+
+
+async def index_state(opened: OpenAccount) -> IndexState:
+    """As far as is known here: new mail that no call has seen yet does not count."""
+    if not opened.account.index:
+        return IndexState("off")
+    indexer = opened.keep(Indexer)
+
+    async def operation(session: Session) -> IndexState:
+        index = await indexer.index(session)
+        index.hide((await hidden_mail(session)).contents)
+        listings = await index.read(mailboxes.listings)
+        done, remaining = await index.read(messages.progress)
+        listed = all(
+            one.wire_name in listings and listings[one.wire_name].uidnext
+            for one in session.directory.mailboxes
+        )
+        state: Literal["complete", "building"] = (
+            "complete" if listed and not remaining else "building"
+        )
+        return IndexState(state, done, remaining or None, indexer.problem)
+
+    try:
+        return await opened.store.run(operation)
+    except IndexUnavailable as error:
+        return IndexState("unavailable", problem=str(error))
+
+
+async def _list_all(index: Index, session: Session) -> list[str]:
+    """Returns the names of the mailboxes that would not open."""
+    session.confirms_directory = True
+    everything = session.directory.mailboxes
+    freshness = Freshness(session, index, await index.read(mailboxes.listings))
+    await freshness.check(everything, most_new=None)
+    await index.write(mailboxes.keep_only, everything)
+    return [one.name for one in everything if one not in freshness.current]
+
+
+async def _download(index: Index, waiting: list[Waiting], session: Session) -> Batch:
+    return await download_batch(session, index, waiting)
+
+
+async def _store(index: Index, workers: Workers, batch: Batch, count: int) -> int:
+    await batch.store(
+        index, await workers.rows_of(batch.semantics, list(batch.downloaded.values()))
+    )
+    return count
+
+
+def _try(lock: filelock.BaseFileLock) -> bool:
+    with contextlib.suppress(filelock.Timeout):
+        return bool(lock.acquire(blocking=False))
+    return False

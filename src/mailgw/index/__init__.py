@@ -1,0 +1,1 @@
+"""The encrypted search index: storage only. It is a cache, and may be deleted at any time."""

@@ -1,0 +1,89 @@
+"""A message as the index stores it, and back."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import astuple
+from typing import NamedTuple
+
+from mailgw.model import query as q
+from mailgw.model.mail import AttachmentInfo, Content, Envelope, Identity
+from mailgw.model.matching import searchable_fields
+from mailgw.model.tokens import digest
+from mailgw.model.words import fold
+
+FLAG_BITS = {q.SEEN: 1, q.FLAGGED: 2, q.ANSWERED: 4, q.DELETED: 8}
+COLUMNS = ("subject", "from", "to", "cc", "list", "filename", "body")
+# A message's id is its arrival time shifted by this much, plus a serial number.
+SERIAL_BITS = 20
+
+# All of the text is searchable. This much of it is kept for snippets and threads.
+_KEPT_CHARACTERS = 50_000
+_MOST_LINKS = 100
+
+
+class Row(NamedTuple):
+    """Plain values, so that a worker process can hand them over cheaply."""
+
+    identity: Identity
+    arrival: int
+    size: int
+    attachments: int
+    sender: str
+    list_id: str
+    envelope: str
+    content: str
+    links: tuple[int, ...]
+    words: tuple[str, ...]
+
+
+def row_of(envelope: Envelope, content: Content) -> Row:
+    fields = searchable_fields(envelope, content)
+    kept = (
+        content.text[:_KEPT_CHARACTERS],
+        [astuple(one) for one in content.attachments],
+        content.hidden_text_dropped,
+        content.encrypted,
+        content.problem,
+    )
+    return Row(
+        envelope.identity,
+        envelope.arrival,
+        envelope.size,
+        envelope.attachment_count,
+        envelope.sender_address,
+        envelope.list_id,
+        _ENCODER.encode([getattr(envelope, name) for name in Envelope.__slots__]),
+        _ENCODER.encode(kept),
+        links_of(q.Related.to(envelope)),
+        tuple(fold(fields[column]) for column in COLUMNS),
+    )
+
+
+def links_of(related: q.Related) -> tuple[int, ...]:
+    if related.thread_id:
+        return (related.thread_id % 2**63,)
+    ids = [one for one in dict.fromkeys(related.message_ids) if one]
+    return tuple(digest(one, 63) for one in ids[:2] + ids[2:][-_MOST_LINKS:])
+
+
+def envelope_of(stored: str) -> Envelope:
+    identity, *rest = json.loads(stored)
+    return Envelope(
+        Identity(*identity), *(tuple(one) if type(one) is list else one for one in rest)
+    )  # type: ignore[arg-type]
+
+
+def content_of(stored: str) -> Content:
+    text, files, *rest = json.loads(stored)
+    return Content(text, tuple(AttachmentInfo(*one) for one in files), *rest)
+
+
+def bits_of(flags: Iterable[str]) -> int:
+    return sum(FLAG_BITS.get(flag, 0) for flag in flags)
+
+
+def flags_of(bits: int) -> frozenset[str]:
+    return frozenset(flag for flag, bit in FLAG_BITS.items() if bits & bit)
+
+
+_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False)

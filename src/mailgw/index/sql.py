@@ -1,0 +1,115 @@
+"""Compiles a search to SQL over the places that match."""
+
+from collections.abc import Iterable, Mapping
+
+from mailgw.index.rows import FLAG_BITS, SERIAL_BITS
+from mailgw.model import query as q
+from mailgw.model.mailbox import Kind, Mailbox
+from mailgw.model.search import Search
+from mailgw.model.words import words
+
+
+def can_answer(query: q.Query) -> bool:
+    """Text with no letter or digit in it, such as "€", has no word to look up."""
+    return all(words(leaf.text) for leaf, _ in q.leaves(query) if isinstance(leaf, q.Text))
+
+
+class Compiled:
+    """`FROM {source} WHERE {condition}` gives matching places `p`, cheaply in order of `id`.
+
+    Only numbers are written into the SQL. Text is bound through `parameters`.
+    """
+
+    def __init__(
+        self, search: Search, mailbox_ids: Mapping[bytes, int], thread: Iterable[int] | None = None
+    ) -> None:
+        self.parameters: list[str] = []
+        self._ids = mailbox_ids
+        self._named = {one.name: one for one in search.named}
+        terms = q.conjuncts(search.query)
+        wanted = [one for one in terms if _is_text(one)]
+        unwanted = [
+            one for one in terms if wanted and isinstance(one, q.Not) and _is_text(one.term)
+        ]
+        conditions = [
+            f"p.mailbox IN {self._list(search.scope)}",
+            f"NOT p.flags & {FLAG_BITS[q.DELETED]}",
+        ]
+        self.has_words = bool(wanted)
+        self.id = "words.rowid" if wanted else "p.message"
+        if wanted:
+            self.source = (
+                "words CROSS JOIN places p INDEXED BY places_of_message ON p.message = words.rowid"
+            )
+            excepted = "".join(
+                f" NOT {_words(one.term)}" for one in unwanted if isinstance(one, q.Not)
+            )
+            conditions.append(f"words MATCH {self._bound(_words(q.And(tuple(wanted))) + excepted)}")
+        else:
+            in_order = len(search.scope) == 1 and thread is None
+            self.source = (
+                f"places p INDEXED BY {'places_in_order' if in_order else 'places_of_message'}"
+            )
+            conditions.append("p.message IS NOT NULL")
+        if thread is not None:
+            conditions.append(f"p.message IN ({','.join(map(str, thread))})")
+        if search.vetoes:
+            folders = self._list(one for one in search.scope if one.kind is Kind.FOLDER)
+            conditions.append(f"(p.mailbox IN {folders} OR NOT {self._is_in(search.vetoes)})")
+        conditions += (self._sql(one) for one in terms if one not in wanted and one not in unwanted)
+        self.condition = " AND ".join(conditions)
+
+    def _sql(self, query: q.Query) -> str:
+        match query:
+            case _ if _is_text(query):
+                return f"+p.message IN (SELECT rowid FROM words({self._bound(_words(query))}))"
+            case q.And(terms):
+                return f"({' AND '.join(map(self._sql, terms)) or '1'})"
+            case q.Or(terms):
+                return f"({' OR '.join(map(self._sql, terms)) or '0'})"
+            case q.Since(time):
+                return f"{self.id} >= {time << SERIAL_BITS}"
+            case q.Not(q.Since(time)):
+                return f"{self.id} < {time << SERIAL_BITS}"
+            case q.Not(term):
+                return f"NOT ({self._sql(term)})"
+            case q.HasFlag(flag):
+                return f"p.flags & {FLAG_BITS[flag]}"
+            case q.In(name):
+                return self._is_in([self._named[name]])
+            case q.Larger(size):
+                return f"(SELECT size FROM messages WHERE id = p.message) > {size}"
+            case q.HasAttachment():
+                return "(SELECT attachments FROM messages WHERE id = p.message)"
+            case q.Related():
+                return "1"  # `thread` holds its members.
+        raise AssertionError(f"{query} has no SQL")
+
+    def _is_in(self, mailboxes: Iterable[Mailbox]) -> str:
+        return (
+            "EXISTS (SELECT 1 FROM places o INDEXED BY places_of_message WHERE o.message = p.message "
+            f"AND +o.mailbox IN {self._list(mailboxes)} AND NOT o.flags & {FLAG_BITS[q.DELETED]})"
+        )
+
+    def _list(self, mailboxes: Iterable[Mailbox]) -> str:
+        return f"({','.join(str(self._ids.get(one.wire_name, 0)) for one in mailboxes)})"
+
+    def _bound(self, text: str) -> str:
+        self.parameters.append(text)
+        return f"?{len(self.parameters)}"
+
+
+def _is_text(query: q.Query) -> bool:
+    if isinstance(query, q.And | q.Or):
+        return bool(query.terms) and all(map(_is_text, query.terms))
+    return isinstance(query, q.Text)
+
+
+def _words(query: q.Query) -> str:
+    """An FTS5 expression. `words` leaves only letters and digits, so nothing needs escaping."""
+    if isinstance(query, q.And | q.Or):
+        operator = " AND " if isinstance(query, q.And) else " OR "
+        return f"({operator.join(map(_words, query.terms))})"
+    assert isinstance(query, q.Text)
+    column = "" if query.field == "any" else f'"{query.field}": '
+    return f'({column}"{" ".join(words(query.text))}"{"" if query.phrase else "*"})'

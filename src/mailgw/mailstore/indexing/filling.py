@@ -1,0 +1,88 @@
+"""Downloads the text of mail that waits to be indexed, once for each message."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from mailgw.imap.replies import FetchItems
+from mailgw.index import messages
+from mailgw.index.database import Index
+from mailgw.index.messages import Waiting
+from mailgw.index.rows import Row
+from mailgw.mailstore import envelopes
+from mailgw.mailstore.download import fetch_for_reading
+from mailgw.mailstore.session import MailboxesChanged, Session
+from mailgw.model.mail import Identity
+from mailgw.model.mailbox import Place, Semantics
+
+# Up to this size a message has little but headers and text, and asking for parts would cost more.
+WHOLE_MESSAGE_BYTES = 16 * 1024
+MAX_INDEXED_PART_BYTES = 2**20
+
+
+@dataclass(frozen=True)
+class Batch:
+    semantics: Semantics
+    downloaded: dict[Waiting, FetchItems]
+    # Labels and copies of mail that is indexed, hidden, or downloaded through another place.
+    recognised: dict[Waiting, Identity]
+    vanished: list[Waiting]
+
+    async def store(self, index: Index, rows: Sequence[Row]) -> None:
+        """`rows` are made from `downloaded`, in its order."""
+        identities = {one: row.identity for one, row in zip(self.downloaded, rows, strict=True)}
+        size = sum(
+            len(one)
+            for items in self.downloaded.values()
+            for one in items.values()
+            if type(one) is bytes
+        )
+        await index.write(messages.store, rows, self.recognised | identities, self.vanished, size)
+
+
+async def download_batch(session: Session, index: Index, waiting: Sequence[Waiting]) -> Batch:
+    semantics = session.directory.semantics
+    mailboxes = {one.wire_name: one for one in session.directory.mailboxes}
+    places = {
+        Place(mailboxes[one.wire_name], one.uid): one
+        for one in waiting
+        if one.wire_name in mailboxes
+    }
+    stamps = Counter((one.arrival, one.size) for one in waiting)
+    # Excluded mail is recognised before its text is fetched.
+    doubtful = [
+        place
+        for place, one in places.items()
+        if one.familiar or stamps[one.arrival, one.size] > 1 or session.directory.excluded
+    ]
+    named = await envelopes.fetch(session, {envelopes.identity_items(session): doubtful})
+    identities = {
+        place: envelopes.identity_of(semantics, items, envelopes.headers_of(items))
+        for place, items in named.items()
+    }
+    unknown = await index.read(messages.unknown, set(identities.values())) if identities else set()
+    # From the place that is last in rank, which on Gmail and Bridge is always All Mail.
+    by_rank = sorted(identities, key=lambda place: place.mailbox.rank)
+    sources = {identities[place]: place for place in by_rank if identities[place] in unknown}
+    wanted = [*(places.keys() - doubtful), *sources.values()]
+    fetched = await fetch_for_reading(
+        session,
+        {place: places[place].size <= WHOLE_MESSAGE_BYTES for place in wanted},
+        prefix_bytes=0,
+        part_bytes=MAX_INDEXED_PART_BYTES,
+    )
+    # Mail whose body the server cannot give is still found by its headers.
+    fetched |= await envelopes.fetch(
+        session, {envelopes.envelope_items(session): set(wanted) - fetched.keys()}
+    )
+    for place, one in places.items():
+        if session.versions[place.mailbox].uidvalidity != one.uidvalidity:
+            raise MailboxesChanged
+    return Batch(
+        semantics,
+        downloaded={places[place]: items for place, items in fetched.items()},
+        recognised={places[place]: identity for place, identity in identities.items()},
+        vanished=[
+            one for place, one in places.items() if place not in fetched and place not in named
+        ],
+    )
