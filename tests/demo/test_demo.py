@@ -66,6 +66,7 @@ def test_tour_runs_without_a_terminal_and_leaves_nothing(owner, tmp_path):
     assert (done.returncode, done.stderr) == (0, "")
     assert re.search(r"Sent +Robin Vale +The Boathouse, if it has a projector", done.stdout)
     assert re.search(r"Together +170\.10 EUR", done.stdout)
+    assert re.search(r"news@sprout\.example\S* +4 of 12 +2 unread", done.stdout)
     assert "4 moved. The inbox holds 8." in done.stdout
     assert re.findall(r"Status: (\w+)", done.stdout) == ["declined", "sent"]
     for process in psutil.process_iter(["environ"]):

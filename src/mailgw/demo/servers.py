@@ -76,6 +76,8 @@ async def running_servers() -> AsyncIterator[Servers]:
 
     # aiosmtpd warns about its own use of a deprecated attribute at each login.
     logging.getLogger("mail.log").setLevel(logging.ERROR)
+    # pymap finishes a reply after its client has hung up, and asyncio warns at each write.
+    logging.getLogger("asyncio").addFilter(lambda record: "socket.send()" not in str(record.msg))
     imap = await asyncio.start_server(
         lambda reader, writer: serve_imap(reader, writer, SocketInfoLocal(writer)), HOST, 0, ssl=tls
     )

@@ -42,12 +42,12 @@ class Tour:
         self._owners_answers: list[str] = []
 
     async def run(self, server: StdioServerParameters) -> None:
-        steps = (self._unread, self._thread, self._invoices, self._tidy, self._hostile, self._reply)
+        reading = (self._unread, self._thread, self._invoices, self._senders)
         self._client = Client(server, read_timeout_seconds=120, elicitation_callback=self._as_owner)
         try:
             async with self._client:
                 await self._introduction()
-                for step in steps:
+                for step in (*reading, self._tidy, self._hostile, self._reply):
                     await step()
         except* (TourFailed, MCPError) as failures:
             cause: BaseException = failures
@@ -74,7 +74,7 @@ class Tour:
         return found
 
     async def _count(self, query: str) -> int:
-        return int((await self._call("search_messages", shown=False, query=query)).get("total", 0))
+        return int((await self._call("count_messages", shown=False, query=query))["total"])
 
     async def _as_owner(self, context: object, params: ElicitRequestParams) -> ElicitResult:
         answer = self._owners_answers.pop() if self._owners_answers else "no"
@@ -128,6 +128,15 @@ class Tour:
             amounts[file["name"]], currency = Decimal(due[1]), due[2]
         amounts["Together"] = sum(amounts.values(), Decimal())
         self._screen.table((name, f"{amount:7} {currency}") for name, amount in amounts.items())
+
+    async def _senders(self) -> None:
+        self._screen.heading('"Who fills my inbox?"')
+        counts = await self._call("count_messages", mailbox="inbox", group_by="sender", limit=3)
+        _expect(counts.get("groups"), "no sender was counted.")
+        self._screen.table(
+            (one["key"], f"{one['messages']} of {counts['total']}", f"{one['unread']} unread")
+            for one in counts["groups"]
+        )
 
     async def _tidy(self) -> None:
         self._screen.heading('"Archive the newsletters. No, wait, put them back."')
