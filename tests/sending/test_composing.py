@@ -130,6 +130,12 @@ def test_what_is_not_clearly_an_address_is_refused(entry):
         typed_addresses([entry], "to")
 
 
+def test_a_header_behind_a_bare_carriage_return_counts_in_a_draft():
+    """SMTP would turn that into a line break on the way."""
+    outgoing = from_draft(f"To: {BOB}\nX-Note: a\rCc: {ADA}\n\nHi".encode(), Address("", ME), ())
+    assert outgoing.recipients == (BOB, ADA)
+
+
 def test_trust_ignores_case_and_the_spelling_of_a_domain():
     assert is_trusted("BOB@example.net", [BOB])
     assert is_trusted("a@xn--bcher-kva.example", ["*@bücher.example"])

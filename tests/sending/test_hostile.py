@@ -253,13 +253,11 @@ async def test_smuggling_through_a_header(careless, user, fields):
     assert held(user, "drafts") == []
 
 
-async def test_a_line_break_inside_an_encoded_word(assistant, user):
+async def test_a_line_break_inside_an_encoded_word(careless, user, folder):
     word = "=?utf-8?q?x=0D=0ABcc=3A_eve=40evil.example?="
-    put(user, "Hostile", attachments=[("file", "text/plain", b"x")])
-    raw = user.messages()[0].raw.replace(b'"file"', f'"{word}"'.encode())
-    user.deliver(raw.replace(b"Hostile", b"Named"))
-    ref = await assistant.ref("Named")
-    await assistant.call("create_draft", to=[f"{word} <{BOB}>"], subject=word, forward_ref=ref)
+    (folder / word).write_text("x")
+    files = [str(folder / word)]
+    await careless.call("create_draft", to=[f"{word} <{BOB}>"], subject=word, attachments=files)
     (draft,) = held(user, "drafts")
     assert b"\nBcc" not in draft.raw
     assert parsed(draft.raw)["Subject"] == word
@@ -267,7 +265,7 @@ async def test_a_line_break_inside_an_encoded_word(assistant, user):
 
 @pytest.mark.parametrize(
     "headers",
-    [f"Bcc: {EVE}", f"To: {EVE}", f"cc : {EVE}", f"X-Note: a\rBcc: {EVE}", f"Cc: Team: {EVE};"],
+    [f"Bcc: {EVE}", f"To: {EVE}", f"cc : {EVE}", f"Cc: Team: {EVE};"],
     ids=ascii,
 )
 async def test_a_recipient_hidden_in_a_draft(shown, user, headers):
