@@ -157,16 +157,23 @@ class Connection(asyncio.Protocol):
                     self._transport.write(line + b"\r\n")
         return flight.finish()[0]
 
-    async def idle(self, seconds: float) -> bool:
+    async def idle(self, seconds: float, interrupt: asyncio.Event) -> bool:
         """Waits for news of the selected mailbox (RFC 2177). False if the server refuses."""
         async with self._flying([[Command("IDLE")]]) as flight:
             await self._until(lambda: self._invited or not flight.pending)
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(seconds):
-                    while self.is_open and flight.pending and not self._has_news(flight):
-                        self._heard.clear()
-                        await self._heard.wait()
-            if flight.pending:
+            over = asyncio.create_task(interrupt.wait())
+            over.add_done_callback(lambda _: self._heard.set())
+            timer = asyncio.get_running_loop().call_later(seconds, over.cancel)
+            try:
+                while self.is_open and flight.pending:
+                    if over.done() or self._has_news(flight):
+                        break
+                    self._heard.clear()
+                    await self._heard.wait()
+            finally:
+                timer.cancel()
+                over.cancel()
+            if self.is_open and flight.pending:
                 self._transport.write(b"DONE\r\n")
         return flight.finish()[0].failure is None
 

@@ -3,11 +3,11 @@
 from mailgw.gateway.gateway import Gateway
 from mailgw.model.errors import NotFound
 from mailgw.server.tool import Tool
-from mailgw.server.tools import finding, organizing, reading, sending
+from mailgw.server.tools import finding, organizing, reading, sending, watching
 
 TOOLS = {
     declared.name: declared
-    for module in (finding, reading, organizing, sending)
+    for module in (finding, reading, watching, organizing, sending)
     for declared in vars(module).values()
     if isinstance(declared, Tool)
 }

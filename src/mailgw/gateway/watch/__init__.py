@@ -1,0 +1,1 @@
+"""Watching for new mail: polls with a cursor, and waits."""
