@@ -71,7 +71,8 @@ class HttpServer:
             self.process = subprocess.Popen(
                 self._command, env=self._environment, stdout=log, stderr=log
             )
-        self.http = httpx2.Client(trust_env=False, timeout=60, verify=False)
+        unlimited = httpx2.Limits(max_connections=None)
+        self.http = httpx2.Client(trust_env=False, timeout=60, verify=False, limits=unlimited)
         try:
             wait_until(lambda: "/mcp\n" in self.log or self.process.poll() is not None, "mailgw")
             assert self.process.poll() is None, self.log

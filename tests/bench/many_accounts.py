@@ -1,6 +1,6 @@
 """One HTTP process with many accounts and clients, on the rig's Dovecot, with default settings.
 
-    python -m tests.bench.many_accounts [--accounts 200] [--clients 50] [--seconds 15]
+    python -m tests.bench.many_accounts [--accounts 200] [--clients 50] [--seconds 5]
 
 Each client has a token for its share of the accounts, and calls without a pause. Every answer is
 checked against its account. Rounds alternate between all being well and further clients calling
@@ -109,7 +109,7 @@ async def measure(served, shares, dead_token, options):
             for (token, names), era in zip(shares.items(), itertools.cycle(ERAS))
         ]
         await asyncio.gather(*(first_use(*client) for client in clients))
-        for tally.round in ("all well", "one dead", "one dead", "all well"):
+        for tally.round in ("all well", "one dead", "one dead", "all well") * 3:
             count = STUCK_CALLS if tally.round == "one dead" else 0
             stuck = [asyncio.create_task(call_dead()) for _ in range(count)]
             until = time.monotonic() + options.seconds
@@ -137,7 +137,7 @@ def report(tally):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    for name, default in {"accounts": 200, "clients": 50, "messages": 50, "seconds": 15}.items():
+    for name, default in {"accounts": 200, "clients": 50, "messages": 50, "seconds": 5}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     options = parser.parse_args()
     # Dovecot's defaults are sized for fewer connections.

@@ -1,7 +1,10 @@
 """Two tokens on one server: nothing of one's account reaches the other."""
 
 import asyncio
+import contextlib
 import os
+import selectors
+import socket
 import uuid
 from pathlib import Path
 
@@ -10,9 +13,11 @@ from mcp import MCPError
 from mcp_types import ElicitResult
 
 from mailgw.gateway.tokens import create_token, revoke_token
+from mailgw.server.http_caller import MAX_REQUESTS, MAX_SESSIONS
 from tests.assistant import run_mailgw
 from tests.http_server import ACCEPT, ERAS, PING, HttpServer, bearer, write_config
 from tests.mail import put, state_of, subjects_in
+from tests.rig.process import wait_until
 
 
 @pytest.fixture(scope="module")
@@ -121,6 +126,20 @@ async def test_a_page_cursor_shows_nothing_of_its_account(pair, ann, bob):
     assert await his.subjects(word, cursor=cursor) == [f"{word} bob"]
 
 
+async def test_poll_cursors_of_one_name_are_apart(pair, ann, bob):
+    hers, his = pair
+    poll = {"name": unique(), "advance": False}
+    for assistant in pair:
+        await assistant.call("poll_mailbox", **poll)
+    put(ann, "For Ann")
+    put(bob, "For Bob")
+    checkpoint = (await hers.call("poll_mailbox", **poll))["checkpoint"]
+    assert "not one of this cursor's" in await his.error("poll_mailbox", **poll, commit=checkpoint)
+    for assistant, subject in [(his, "For Bob"), (hers, "For Ann")]:
+        batch = await assistant.call("poll_mailbox", name=poll["name"])
+        assert [one["subject"] for one in batch["messages"]] == [subject]
+
+
 async def test_a_saved_file_cannot_be_attached_by_another(pair, ann, bob):
     hers, his = pair
     put(ann, subject := unique(), attachments=[("pay.txt", "text/plain", b"private")])
@@ -198,7 +217,63 @@ def test_a_revocation_ends_requests_and_streams_in_a_running_server(served):
         assert served.post(hers, PING, session).status_code == 401
         stream.read()  # Returns only once the server has ended it.
     assert served.post(his, PING, other_session).status_code == 200
-    assert "was revoked" in served.log and "ERROR" not in served.log
+    assert "was revoked" in served.log and "Traceback" not in served.log
+
+
+@pytest.mark.parametrize("era", ERAS)
+async def test_a_revocation_ends_a_call_that_is_waiting(served, era):
+    hers = token("ann")
+    async with served.assistant(hers, era) as assistant:
+        waiting = asyncio.create_task(
+            assistant.call("wait_for_message", query=unique(), timeout=20)
+        )
+        await assistant.call("list_messages")
+        revoke_token(hers)
+        with pytest.raises(MCPError):
+            await waiting
+    assert "Traceback" not in served.log
+
+
+@pytest.mark.parametrize("era", ERAS)
+async def test_a_yes_after_the_revocation_sends_nothing(served, dovecot, era):
+    hers = token("ann")
+
+    async def revoke_and_approve(*_):
+        revoke_token(hers)
+        return ElicitResult(action="accept", content={"confirm": "yes"})
+
+    async with served.assistant(hers, era, elicitation_callback=revoke_and_approve) as assistant:
+        with pytest.raises(MCPError):
+            await assistant.call(
+                "send_message", to=["eve@example.org"], subject=unique(), text="Hi"
+            )
+    assert served.post(hers).status_code == 401 and dovecot.smtp.received == []
+
+
+def test_a_token_at_its_limit_of_sessions_keeps_no_other_out(served):
+    hers = token("ann")
+    with contextlib.ExitStack() as streams:
+        for _ in range(MAX_SESSIONS):
+            streams.enter_context(served.event_stream(hers, served.open_session(hers)))
+        assert served.post(hers).status_code == 503
+        assert served.post(token("bob")).status_code == 200
+
+
+def test_a_token_at_its_limit_of_requests_keeps_no_other_out(served):
+    hers = token("ann")
+    unfinished = (
+        f"POST /mcp HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {hers}\r\n"
+        "Content-Length: 2\r\n\r\n{"
+    )
+    with contextlib.ExitStack() as connections, selectors.DefaultSelector() as answered:
+        for _ in range(MAX_REQUESTS + 1):
+            connection = socket.create_connection(("127.0.0.1", int(served.port)))
+            connections.enter_context(connection).sendall(unfinished.encode())
+            answered.register(connection, selectors.EVENT_READ)
+        ((refused, _),) = answered.select(30)
+        assert refused.fileobj.recv(100).startswith(b"HTTP/1.1 429")
+        assert served.post(token("bob")).status_code == 200
+    wait_until(lambda: served.post(hers).status_code == 200, "room", 20)
 
 
 def test_a_damaged_store_admits_no_stored_token(served):

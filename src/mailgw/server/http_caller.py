@@ -78,6 +78,7 @@ class Caller:
             request.cancel()
 
     async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self._ready.wait()
         if len(self._requests) >= MAX_REQUESTS:
             raise Refusal(429, f"This token has {MAX_REQUESTS} requests open. Let some finish.")
         headers = Headers(scope=scope)
@@ -96,7 +97,6 @@ class Caller:
                 finished = not message.get("more_body")
             await send(message)
 
-        await self._ready.wait()
         with self._counted(session, is_call, opens) as request, request:
             if not self._ended.is_set():
                 if opens:

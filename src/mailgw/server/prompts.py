@@ -71,12 +71,12 @@ Tell me what has arrived since I last caught up.
 
 1. Call `poll_mailbox` with `name` catch-up and `advance` false. With several accounts and none \
 chosen, do this for each one of `list_accounts`.
-2. If this is the first check, or the result says reset, tell me so, and use `search_messages` \
-with newer_than:1d instead.
+2. If the result says anchored, there was no earlier check to go by. Tell me so, and use \
+`search_messages` with newer_than:1d instead.
 3. Read what looks important with `get_message`. Summarize it, most urgent first, with any \
 question or deadline for me. Only count newsletters and notifications.
-4. Only then call `poll_mailbox` again with the same `name`, `advance` false and `commit` set to \
-the checkpoint, so that an interruption loses nothing. If that returns more mail, go on from 3.""",
+4. Only then call `poll_mailbox` again with the same arguments and `commit` set to the \
+checkpoint, so that an interruption loses nothing. If that returns more mail, go on from 3.""",
     ),
     Prompt(
         name="clean_up_by_sender",
@@ -109,9 +109,9 @@ or keep.
         steps="""\
 Verify a message that my application sends.
 
-1. Call `wait_for_message` with my `query` (ask for one if I gave none), `timeout` 50 and \
-`lookback` 120. If it times out, try `search_messages` with in:anywhere added, and say whether \
-the message went to Spam or never came. Make sure by its date that it is not from an earlier run.
+1. Call `wait_for_message` with my `query` (ask for one if I gave none). If it times out, try \
+`search_messages` with in:anywhere added, and say whether it came earlier or never. Make sure by \
+its date that it is not from an earlier run, and tell me if it went to Spam.
 2. Read it with `get_message`. Check the sender, recipients, subject, text and attachments \
 against what I expect. Look for unfilled placeholders and garbled characters.
 3. Call `inspect_message`. Links: does each go where its text says, over https, to the right \
