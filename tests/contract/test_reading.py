@@ -1,4 +1,5 @@
 import random
+from pathlib import Path
 
 import pytest
 
@@ -148,3 +149,21 @@ async def test_wrong_password_is_named_and_not_repeated(user, connect):
     error = await assistant.error("list_messages")
     assert f"refused the login of {user.username}" in error
     assert "not-the-password" not in error
+
+
+async def test_large_mail_that_encloses_mail(user, assistant):
+    inner = letter(
+        "Lease", text="The rent is due.", attachments=[BULK, ("a.txt", "text/plain", b"inside")]
+    )
+    put(user, "Fwd", text="See below.", attachments=[("lease.eml", "message/rfc822", inner)])
+    ref = await assistant.ref("Fwd")
+    message = await assistant.call("get_message", ref=ref)
+    assert all(
+        one in message["text"] for one in ("See below.", "Subject: Lease", "The rent is due.")
+    )
+    saved = {}
+    for file in message["attachments"]:
+        path = (await assistant.call("save_attachment", ref=ref, id=file["id"]))["path"]
+        saved[file["name"]] = Path(path).read_bytes()
+    assert (saved["a.txt"], saved["scan.bin"] == BULK[2]) == (b"inside", True)
+    assert saved["lease.eml"].strip() == inner.strip()

@@ -41,9 +41,10 @@ async def count_messages(
             lambda db, covered: searching.groups(db, covered, grouping),
             flags=[SEEN],
         )
-        (total, groups), older = indexed or ((0, []), search)
+        indexed = indexed or lookup.Indexed((0, []), search)
+        (total, groups), older = indexed.answer, indexed.older
         if not older:
-            return Counts(total, groups)
+            return Counts(total, groups, incomplete=joined(indexed.incomplete))
         most = MAX_COUNTED_ON_SERVER if group_by else 0
         page = await server_page(session, older, Window(opened.account.key, most))
         cut = [f"The groups cover only the newest {most:,} of the mail that is not indexed."]
@@ -51,7 +52,9 @@ async def count_messages(
             total + page.total,
             [*groups, *(group for hit in page.hits for group in _groups_of(hit, grouping))],
             matched_by="server" if has_text(search.query) else "",
-            incomplete=joined([*page.incomplete, *(cut if group_by and page.more else ())]),
+            incomplete=joined(
+                [*indexed.incomplete, *page.incomplete, *(cut if group_by and page.more else ())]
+            ),
         )
 
     answers, incomplete = await in_each_account(

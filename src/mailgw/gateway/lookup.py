@@ -1,10 +1,10 @@
 """Runs a search in one account: in the index as far as that reaches, and on the server beyond."""
 
 import asyncio
-from collections.abc import Callable, Collection
-from dataclasses import replace
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
 from sqlite3 import Connection
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 from mailgw.gateway.gateway import OpenAccount
 from mailgw.gateway.sync import Indexer
@@ -15,6 +15,7 @@ from mailgw.mailstore.indexing.filling import download_batch
 from mailgw.mailstore.indexing.freshness import Freshness
 from mailgw.mailstore.indexing.workers import rows_of
 from mailgw.mailstore.paging import server_page
+from mailgw.mailstore.search import hidden_by_provider
 from mailgw.mailstore.session import Session
 from mailgw.model import query as q
 from mailgw.model.changes import Subject
@@ -29,6 +30,15 @@ MOST_NEW_PLACES = 2000
 MOST_NEW_DOWNLOADS = 100
 
 _ATTEMPTS = 8
+
+
+@dataclass(frozen=True)
+class Indexed(Generic[T]):
+    answer: T
+    # The search for the mail that is not indexed yet. The two never overlap, since all copies of
+    # a message share one arrival time.
+    older: Search | None
+    incomplete: Sequence[str] = ()
 
 
 async def newest(
@@ -50,8 +60,9 @@ async def newest(
             db, covered, replace(window, with_content=False), count=False
         ),
     )
-    page, older = indexed or (Page(), search)
-    if older:
+    indexed = indexed or Indexed(Page(), search)
+    page = replace(indexed.answer, incomplete=indexed.incomplete)
+    if older := indexed.older:
         rest = await server_page(session, older, replace(window, limit=limit - len(page.hits)))
         page = replace(
             rest,
@@ -59,6 +70,7 @@ async def newest(
             total=page.total + rest.total,
             more=page.more or rest.more,
             total_is_minimum=page.total_is_minimum,
+            incomplete=[*page.incomplete, *rest.incomplete],
         )
     for hit in page.hits:
         session.memory.recent.add(Subject.of(hit), hit.flags)
@@ -73,11 +85,11 @@ async def from_index(
     *,
     flags: Collection[str] = (),
     shown: Callable[[Connection, Search], Page] = lambda _db, _search: Page(),
-) -> tuple[T, Search | None] | None:
-    """The answer for the mail that is indexed, and a search for the older mail that is not.
+) -> Indexed[T] | None:
+    """None if the server must answer all of it.
 
-    The two never overlap, since all copies of a message share one arrival time. Where flag changes
-    must be asked for, `flags` and the query's are, and all flags of the hits that `shown` gives.
+    Where flag changes must be asked for, `flags` and the query's are, and all flags of the hits
+    that `shown` gives.
     """
     if not (opened.account.index and search.scope and can_answer(search.query)):
         return None
@@ -119,7 +131,7 @@ async def _answer(
     answer: Callable[[Connection, Search], T],
     flags: Collection[str],
     shown: Callable[[Connection, Search], Page],
-) -> tuple[T, Search | None] | None:
+) -> Indexed[T] | None:
     def likely_places(db: Connection) -> list[Place]:
         return [hit.place for hit in shown(db, search).hits]
 
@@ -131,6 +143,10 @@ async def _answer(
     if not is_current:
         indexer.wake()
         return None
+    search = replace(search, scope=tuple(one for one in search.scope if one in freshness.current))
+    if not search.scope or not freshness.current.keys() >= set(search.mailboxes):
+        return None
+    incomplete = [*freshness.refused.values(), *hidden_by_provider(session, search.scope)]
 
     def covered_answer(db: Connection) -> tuple[T, int]:
         since = searching.complete_since(db, search, freshness.current)
@@ -142,7 +158,7 @@ async def _answer(
     value, since = await index.read(covered_answer)
     if since or freshness.took_in_changes:
         indexer.wake()
-    return value, search.narrowed(q.Not(q.Since(since))) if since else None
+    return Indexed(value, search.narrowed(q.Not(q.Since(since))) if since else None, incomplete)
 
 
 async def _take_in_new_mail(session: Session, index: Index, search: Search) -> None:

@@ -182,7 +182,7 @@ class Indexer:
         await report(*await index.read(messages.progress))
         if unopened:
             raise ServerRefused(
-                f"The server would not open {', '.join(unopened[:5])}. The other mailboxes are indexed."
+                f"The server would not open {', '.join(unopened[:5])}. The rest is indexed."
             )
         return remaining <= BATCH_MESSAGES
 
@@ -250,7 +250,7 @@ async def _list_all(index: Index, session: Session) -> list[str]:
     freshness = Freshness(session, index, await index.read(mailboxes.listings))
     await freshness.check(everything, most_new=None)
     await index.write(mailboxes.keep_only, everything)
-    return [one.name for one in everything if one not in freshness.current]
+    return [one.name for one in freshness.refused]
 
 
 async def _download(index: Index, waiting: list[Waiting], session: Session) -> Batch:

@@ -107,7 +107,8 @@ def _row(db: Connection, update: Update) -> tuple[int, Listing]:
 def _mark(db: Connection, number: int, flag: str, uids: Collection[int]) -> None:
     bit = FLAG_BITS[flag]
     # Spelled out, or SQLite would not use the partial index of deleted mail.
-    sql = f"SELECT uid FROM places WHERE mailbox = ? AND {'NOT ' if flag == SEEN else ''}flags & {bit}"
+    marked = f"NOT flags & {bit}" if flag == SEEN else f"flags & {bit}"
+    sql = f"SELECT uid FROM places WHERE mailbox = ? AND {marked}"
     believed = {uid for (uid,) in db.execute(sql, [number])}
     db.executemany(
         "UPDATE places SET flags = (flags | ?1) - (flags & ?1) WHERE mailbox = ?2 AND uid = ?3",

@@ -37,7 +37,7 @@ def waiting(
                 SELECT 1 FROM messages WHERE messages.size = places.size AND messages.id
                 BETWEEN arrival << {SERIAL_BITS} AND ((arrival + 1) << {SERIAL_BITS}) - 1)
             FROM places INDEXED BY places_waiting CROSS JOIN mailboxes ON mailboxes.id = mailbox
-            WHERE {WAITING} AND arrival <= ?1 AND (arrival, size, mailbox, uid) < (?1, ?, ?, ?) {names}
+            WHERE {WAITING} AND (arrival, size, mailbox, uid) < (?, ?, ?, ?) {names}
             ORDER BY arrival DESC, size DESC, mailbox DESC, uid DESC LIMIT {limit}""",
         (*(before[:4] if before else (2**40, 0, 0, 0)), *(among or ())),
     )

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable
 from dataclasses import astuple
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from mailgw.model import query as q
 from mailgw.model.mail import AttachmentInfo, Content, Envelope, Identity
@@ -68,9 +68,8 @@ def links_of(related: q.Related) -> tuple[int, ...]:
 
 def envelope_of(stored: str) -> Envelope:
     identity, *rest = json.loads(stored)
-    return Envelope(
-        Identity(*identity), *(tuple(one) if type(one) is list else one for one in rest)
-    )  # type: ignore[arg-type]
+    fields: list[Any] = [tuple(one) if type(one) is list else one for one in rest]
+    return Envelope(Identity(*identity), *fields)
 
 
 def content_of(stored: str) -> Content:

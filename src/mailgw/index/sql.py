@@ -87,8 +87,9 @@ class Compiled:
 
     def _is_in(self, mailboxes: Iterable[Mailbox]) -> str:
         return (
-            "EXISTS (SELECT 1 FROM places o INDEXED BY places_of_message WHERE o.message = p.message "
-            f"AND +o.mailbox IN {self._list(mailboxes)} AND NOT o.flags & {FLAG_BITS[q.DELETED]})"
+            "EXISTS (SELECT 1 FROM places o INDEXED BY places_of_message "
+            f"WHERE o.message = p.message AND NOT o.flags & {FLAG_BITS[q.DELETED]} "
+            f"AND +o.mailbox IN {self._list(mailboxes)})"
         )
 
     def _list(self, mailboxes: Iterable[Mailbox]) -> str:

@@ -52,24 +52,26 @@ async def fetch_for_reading(
     part_bytes: int = MAX_TEXT_PART_BYTES,
 ) -> dict[Place, FetchItems]:
     facts = fact_items(session)
+    whole = f"{facts} BODY.PEEK[]"
     start = f"BODY.PEEK[]<0.{prefix_bytes}>" if prefix_bytes else "BODY.PEEK[HEADER]"
     fetched = await fetch(
         session,
         {
-            f"{facts} BODY.PEEK[]": [place for place, small in is_small.items() if small],
+            whole: [place for place, small in is_small.items() if small],
             f"{facts} BODYSTRUCTURE {start}": [
                 place for place, small in is_small.items() if not small
             ],
         },
-        fallback=f"{facts} BODY.PEEK[]",
+        fallback=whole,
     )
     wanted: dict[str, list[Place]] = {}
     for place, items in fetched.items():
-        if sections := _missing(items, prefix_bytes):
-            names = " ".join(f"BODY.PEEK[{one}]<0.{part_bytes}>" for one in sections)
-            wanted.setdefault(f"UID {names}", []).append(place)
+        sections = _missing(items, prefix_bytes)
+        names = " ".join(f"BODY.PEEK[{one}]<0.{part_bytes}>" for one in sections or ())
+        if sections != []:
+            wanted.setdefault(f"UID {names}" if sections else whole, []).append(place)
     # A server whose BODYSTRUCTURE names a part that it then cannot find still has the whole.
-    for place, rest in (await fetch(session, wanted, fallback=f"{facts} BODY.PEEK[]")).items():
+    for place, rest in (await fetch(session, wanted, fallback=whole)).items():
         fetched[place] = rest if section_of(rest, "") is not None else fetched[place] | rest
     return fetched
 
@@ -143,15 +145,20 @@ def _outline(items: FetchItems, header: bytes) -> parts.Message:
     return outline.fill_from_prefix(message, prefix) if prefix else message
 
 
-def _missing(items: FetchItems, prefix_bytes: int) -> list[str]:
+def _missing(items: FetchItems, prefix_bytes: int) -> list[str] | None:
+    """The sections still to fetch, or None if only the whole message will do."""
     if items.get(b"BODYSTRUCTURE") is None:
         return []
     header = header_in(items)
     cut = ["HEADER"] if 0 < prefix_bytes <= len(header) else []
     try:
-        return cut + outline.missing_sections(_outline(items, header))
+        message = _outline(items, header)
     except LimitExceeded:
         return cut
+    # Bridge describes enclosed mail as a multipart, and leaves out its headers.
+    if any(part.content_type == "multipart/rfc822" for part in message.root.walk()):
+        return None
+    return cut + outline.missing_sections(message)
 
 
 def _from_parts(items: FetchItems, header: bytes) -> tuple[parts.Message, str]:

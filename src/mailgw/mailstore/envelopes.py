@@ -1,6 +1,7 @@
 """Fetches the facts about messages, from the cheapest (stamps) to whole envelopes."""
 
 import email.utils
+import functools
 import hashlib
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -158,9 +159,15 @@ def headers_of(items: FetchItems) -> Headers:
 
 def stamp_of(items: FetchItems) -> Stamp:
     date, size = items.get(b"INTERNALDATE"), items.get(b"RFC822.SIZE")
-    parsed = email.utils.parsedate_tz(date.decode("latin-1")) if isinstance(date, bytes) else None
-    arrival = email.utils.mktime_tz(parsed) if parsed and 1970 <= parsed[0] < 2200 else 0
-    return Stamp(max(arrival, 0), size if isinstance(size, int) else 0)
+    return Stamp(
+        _unix_time(date) if isinstance(date, bytes) else 0, size if isinstance(size, int) else 0
+    )
+
+
+@functools.lru_cache(maxsize=16)  # An envelope and its identity both ask.
+def _unix_time(date: bytes) -> int:
+    parsed = email.utils.parsedate_tz(date.decode("latin-1"))
+    return max(email.utils.mktime_tz(parsed), 0) if parsed and 1970 <= parsed[0] < 2200 else 0
 
 
 def identity_of(semantics: Semantics, items: FetchItems, headers: Headers) -> Identity:
@@ -178,8 +185,8 @@ def envelope_of(
     semantics: Semantics, items: FetchItems, headers: Headers, attachments: int
 ) -> Envelope:
     arrival, size = stamp_of(items)
-    sender = headers.sender
-    date = int(headers.date.timestamp()) if headers.date else 0
+    sender, written = headers.sender, headers.date
+    date = int(written.timestamp()) if written else 0
     thread_id = items.get(b"X-GM-THRID")
     return Envelope(
         identity=identity_of(semantics, items, headers),

@@ -54,6 +54,7 @@ class ServerSearch:
             return None
         command = sort_command(session, self._compiler.superset(self._search.query))
         (opened,) = await session.visit([(scope[0], [command])])
+        self.incomplete += hidden_by_provider(session, scope)
         return None if opened.replies.failure else opened.replies.found()[::-1]
 
     async def matches(self) -> list[Match]:
@@ -113,9 +114,7 @@ class ServerSearch:
         outcome = opened.refusal or opened.replies.outcomes[1]
         if outcome.ok:
             envelopes.note_stamps(session, opened)
-            window = session.account.profile.quirks.visible_messages
-            if window and opened.version.messages >= window:
-                self.incomplete.append(f"The provider shows only the newest {window:,} in {name}.")
+            self.incomplete += hidden_by_provider(session, [opened.mailbox])
             return opened.replies.found()
         if outcome.code[0] == "BADCHARSET" and not session.memory.refuses_utf8:
             session.memory.refuses_utf8 = True
@@ -207,6 +206,15 @@ class ServerSearch:
                 "date, or let the index finish (`mailgw sync`)."
             )
         return doubtful[:limit]
+
+
+def hidden_by_provider(session: Session, mailboxes: Iterable[Mailbox]) -> list[str]:
+    most = session.account.profile.quirks.visible_messages
+    return [
+        f"The provider shows only the newest {most:,} messages of {mailbox.name}."
+        for mailbox in mailboxes
+        if most and session.versions[mailbox].messages >= most
+    ]
 
 
 async def with_content(session: Session, hits: Sequence[Hit]) -> dict[Place, Hit]:

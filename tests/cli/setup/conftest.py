@@ -17,7 +17,8 @@ from tests.rig.secret_service import SecretService
 
 
 @pytest.fixture(autouse=True)
-def _fenced(monkeypatch):
+def _fenced(monkeypatch, _isolated_test):
+    monkeypatch.delenv("MAILGW_NO_DISCOVERY")
     monkeypatch.setenv("PYTHONPATH", str(REPOSITORY))
     fence.install(monkeypatch)
 

@@ -60,7 +60,9 @@ async def examine(selected: Sequence[str]) -> Report:
             await opened.close()
 
     # With more access, an account's first use would finish a change that a crash interrupted.
-    async with Gateway.open([replace(one, access=Access.READ) for one in accounts]) as gateway:
+    async with Gateway.open(
+        [replace(one, access=Access.READ) for one in accounts], in_background=False
+    ) as gateway:
         sandbox = asyncio.create_task(check_sandbox(gateway.shared))
         await asyncio.gather(*map(report_on, accounts, gateway.accounts))
         general += [*check_permissions(accounts), *await sandbox]

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from mailgw.imap.commands import Command, Syntax
-from mailgw.imap.replies import FetchItems, flags_of
+from mailgw.imap.replies import FetchItems, flags_of, refusal
 from mailgw.index import mailboxes as stored
 from mailgw.index.database import Index
 from mailgw.index.mailboxes import Listing, NewPlace, Update
@@ -35,6 +35,7 @@ class Freshness:
         self.confirmed: set[Place] = set()
         self.tracks_flags = session.offers("CONDSTORE")
         self.took_in_changes = False
+        self.refused: dict[Mailbox, str] = {}
 
     async def check(
         self,
@@ -44,7 +45,7 @@ class Freshness:
         flags: Collection[str] = (),
         places: Iterable[Place] = (),
     ) -> bool:
-        """False if a mailbox will not open, or has more than `most_new` unknown messages.
+        """False if there are more than `most_new` unknown messages.
 
         Where the server cannot tell which flags changed, it is asked which mail has `flags` or
         \\Deleted, and for all flags of `places`.
@@ -68,11 +69,17 @@ class Freshness:
             if changed:
                 changed = await self._catch_up(changed, asks_all)
         self._index.hide((await hidden_mail(self._session)).contents)
-        return all(mailbox in self.current for mailbox in mailboxes)
+        return True
 
     async def confirm_flags(self, places: Iterable[Place]) -> None:
         if doubtful := [one for one in places if one not in self.confirmed]:
             await self._examine(list(envelopes.by_mailbox(doubtful)), (), doubtful)
+
+    def _openable(self, opened: Sequence[Opened]) -> list[Opened]:
+        for one in opened:
+            if failure := one.refusal or one.replies.failure:
+                self.refused[one.mailbox] = str(refusal(f"search {one.mailbox.name}", failure))
+        return [one for one in opened if one.mailbox not in self.refused]
 
     def _before(self, mailbox: Mailbox, now: Listing) -> Listing:
         known = self._known.get(mailbox.wire_name, _NOTHING)
@@ -89,6 +96,10 @@ class Freshness:
                 now = Listing(*(status.get(item.encode()) or 0 for item in items.split()))
                 seen[mailbox] = now = now._replace(uidvalidity=now.uidvalidity % 2**32)
                 session.note_version(mailbox, Version(*now[:3]))
+        # Dovecot has no status for a mailbox that was rebuilt, until someone opens it.
+        if missing := [(mailbox, ()) for mailbox in mailboxes if mailbox not in seen]:
+            for one in self._openable((await session.fly(missing))[0]):
+                seen[one.mailbox] = Listing(*one.version, one.replies.number("HIGHESTMODSEQ"))
         # RFC 7162 section 3.1.2.2: a mailbox may keep no mod-sequences after all.
         self.tracks_flags = all(now.modseq for now in seen.values())
         if not self.tracks_flags:
@@ -112,9 +123,9 @@ class Freshness:
         seen = {}
         marked: dict[Mailbox, dict[str, list[int]]] = defaultdict(dict)
         fetched: dict[Mailbox, dict[int, frozenset[str]]] = defaultdict(dict)
-        failed = {one.mailbox for one in opened if one.refusal or one.replies.failure}
+        self._openable(opened)
         for (mailbox, flag), one in zip(asks, opened, strict=True):
-            if mailbox not in failed:
+            if mailbox not in self.refused:
                 seen[mailbox] = Listing(*one.version, 0)
                 marked[mailbox] |= {flag: one.replies.found()} if flag else {}
                 fetched[mailbox] |= _flags(one.replies.fetched())
@@ -138,14 +149,13 @@ class Freshness:
         }
         opened, _ = await session.fly([(box, commands) for box, (commands, _) in plans.items()])
         unsettled = {}
-        for one in opened:
-            if not (one.refusal or one.replies.failure):
-                listed = plans[one.mailbox][1]
-                now = await self._take_in(one, changed[one.mailbox], listed)
-                if listed or now.messages == one.version.messages:
-                    self.current[one.mailbox] = now
-                else:
-                    unsettled[one.mailbox] = changed[one.mailbox]
+        for one in self._openable(opened):
+            listed = plans[one.mailbox][1]
+            now = await self._take_in(one, changed[one.mailbox], listed)
+            if listed or now.messages == one.version.messages:
+                self.current[one.mailbox] = now
+            else:
+                unsettled[one.mailbox] = changed[one.mailbox]
         return unsettled
 
     def _commands(

@@ -1,0 +1,6 @@
+import pytest
+
+
+@pytest.fixture
+def index_mode():
+    return "complete"
