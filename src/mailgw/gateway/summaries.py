@@ -8,7 +8,7 @@ from mailgw.gateway.gateway import OpenAccount
 from mailgw.model.changes import Subject
 from mailgw.model.mail import Envelope, Hit
 from mailgw.model.mailbox import Kind, Place
-from mailgw.model.query import FLAGGED, SEEN
+from mailgw.model.query import ANSWERED, FLAGGED, SEEN
 from mailgw.model.ref import SMALL_MESSAGE_BYTES, Ref, account_tag, mailbox_tag, stamp
 from mailgw.model.results import shortened
 
@@ -23,6 +23,7 @@ class Heading:
     subject: str
     unread: bool
     starred: bool
+    answered: bool
     account: str = ""
     mailbox: str = ""
     also_in: tuple[str, ...] = ()
@@ -66,6 +67,7 @@ def heading(account: Account, hit: Hit, *, name_account: bool, name_mailbox: boo
         subject=shortened(envelope.subject, 500),
         unread=SEEN not in hit.flags,
         starred=FLAGGED in hit.flags,
+        answered=ANSWERED in hit.flags,
         account=account.name if name_account else "",
         mailbox=first.name if name_mailbox else "",
         also_in=tuple(others)[:_MOST_LABELS],
