@@ -14,8 +14,9 @@ from mailgw.model.mail import Hit
 from mailgw.model.mailbox import Mailbox, Place
 from mailgw.model.search import Group, GroupBy, Page, Search, Window
 
-# Counting every match of a common word would cost more than the rest of the search.
-MAX_COUNTED_MATCHES = 10_000
+# Beyond these, counting would cost more than the rest of the search.
+MAX_COUNTED_WORD_MATCHES = 10_000
+MAX_COUNTED_MATCHES = 250_000
 _MAX_THREAD = 2000
 
 _KEYS = {
@@ -59,6 +60,16 @@ def page(db: Connection, search: Search, window: Window, *, count: bool = True) 
         earlier += number not in places and (number + (1 << SERIAL_BITS) < latest)
         places[number].append((Place(by_id[mailbox], uid), flags))
         last_second = second
+    counted = set(places)
+    # Going on with the same query spares a second look-up of the words.
+    goes_on = count and compiled.has_words and not window.before
+    most = max(
+        MAX_COUNTED_WORD_MATCHES if compiled.has_words else MAX_COUNTED_MATCHES, window.limit
+    )
+    if goes_on and earlier > window.limit:
+        counted.add(number)
+        while len(counted) <= most and (further := found.fetchmany(1000)):
+            counted.update([row[0] for row in further])
     found.close()
     for held in places.values():
         held.sort(key=lambda one: (one[0].mailbox.rank, one[0].uid))
@@ -67,17 +78,14 @@ def page(db: Connection, search: Search, window: Window, *, count: bool = True) 
     )
     validity = {name: one.uidvalidity for name, one in mailboxes.listings(db).items()}
     hits = [_hit(db, number, places[number], validity, window.with_content) for number in chosen]
-    if not count or not (more or window.before):
-        return Page(hits, len(hits), more)
-    cap = (
-        MAX_COUNTED_MATCHES if compiled.has_words and window.limit < MAX_COUNTED_MATCHES else 2**62
-    )
-    (total,) = db.execute(
-        f"SELECT count(*) FROM (SELECT DISTINCT {compiled.id} FROM {compiled.source} "
-        f"WHERE {compiled.condition} LIMIT {cap + 1})",
-        compiled.parameters,
-    ).fetchone()
-    return Page(hits, min(total, cap), more, total_is_minimum=total > cap)
+    total = len(counted)
+    if count and not goes_on and (more or window.before):
+        (total,) = db.execute(
+            f"SELECT count(*) FROM (SELECT DISTINCT {compiled.id} FROM {compiled.source} "
+            f"WHERE {compiled.condition} LIMIT {most + 1})",
+            compiled.parameters,
+        ).fetchone()
+    return Page(hits, min(total, most), more, total_is_minimum=total > most)
 
 
 def hit_at(db: Connection, place: Place) -> Hit | None:

@@ -32,7 +32,7 @@ class Compiled:
             one for one in terms if wanted and isinstance(one, q.Not) and _is_text(one.term)
         ]
         conditions = [
-            f"p.mailbox IN {self._list(search.scope)}",
+            self._among("p", search.scope),
             f"NOT p.flags & {FLAG_BITS[q.DELETED]}",
         ]
         self.has_words = bool(wanted)
@@ -54,8 +54,8 @@ class Compiled:
         if thread is not None:
             conditions.append(f"p.message IN ({','.join(map(str, thread))})")
         if search.vetoes:
-            folders = self._list(one for one in search.scope if one.kind is Kind.FOLDER)
-            conditions.append(f"(p.mailbox IN {folders} OR NOT {self._is_in(search.vetoes)})")
+            folders = self._among("p", (one for one in search.scope if one.kind is Kind.FOLDER))
+            conditions.append(f"({folders} OR NOT {self._is_in(search.vetoes)})")
         conditions += (self._sql(one) for one in terms if one not in wanted and one not in unwanted)
         self.condition = " AND ".join(conditions)
 
@@ -89,11 +89,17 @@ class Compiled:
         return (
             "EXISTS (SELECT 1 FROM places o INDEXED BY places_of_message "
             f"WHERE o.message = p.message AND NOT o.flags & {FLAG_BITS[q.DELETED]} "
-            f"AND +o.mailbox IN {self._list(mailboxes)})"
+            f"AND {self._among('o', mailboxes)})"
         )
 
-    def _list(self, mailboxes: Iterable[Mailbox]) -> str:
-        return f"({','.join(str(self._ids.get(one.wire_name, 0)) for one in mailboxes)})"
+    def _among(self, place: str, mailboxes: Iterable[Mailbox]) -> str:
+        """The plus keeps SQLite from seeking once for each mailbox, for every message."""
+        wanted = {self._ids.get(one.wire_name, 0) for one in mailboxes}
+        others = set(self._ids.values()) - wanted
+        if len(wanted) == 1:
+            return f"{place}.mailbox = {min(wanted)}"
+        test, listed = ("NOT IN", others) if len(others) < len(wanted) else ("IN", wanted)
+        return f"+{place}.mailbox {test} ({','.join(map(str, listed))})"
 
     def _bound(self, text: str) -> str:
         self.parameters.append(text)
