@@ -23,6 +23,8 @@ services:
     tmpfs: [/tmp]
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]
+    # Running calls get six seconds, and then each account is closed.
+    stop_grace_period: 30s
     restart: unless-stopped
 
 secrets:

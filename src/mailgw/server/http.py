@@ -1,6 +1,7 @@
 """The HTTP server's process: its socket, its log and its end."""
 
 import asyncio
+import asyncio.sslproto
 import contextlib
 import logging
 import socket
@@ -21,6 +22,8 @@ GRACE_SECONDS = 6.0
 OPEN_FILES = 10_240
 # Longer than a proxy or client keeps an idle connection, so that they are the ones to close it.
 KEEP_ALIVE_SECONDS = 75
+# asyncio keeps 256 KiB for each TLS connection, and has no option for it. A TLS record is 16 KiB.
+TLS_BUFFER_BYTES = 32 * 1024
 
 logger = logging.getLogger("mailgw")
 
@@ -29,6 +32,7 @@ async def serve_http(gateway: Gateway, options: HttpOptions) -> None:
     """Returns after SIGTERM or Ctrl+C."""
     _start_log()
     _allow_open_files()
+    asyncio.sslproto.SSLProtocol.max_size = TLS_BUFFER_BYTES
     with _listen(options) as listener:
         async with asyncio.TaskGroup() as tasks:
             gate = Gate(gateway, options, tasks)
