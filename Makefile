@@ -4,9 +4,12 @@ DEMO_VENV ?= .venv-demo
 # Each worker starts its own servers, a JVM among them.
 PYTEST_ARGS ?= --numprocesses auto --maxprocesses 4
 
+# Any other value leaves docs/performance.md alone. See `make bench BENCH_ARGS=--help`.
+BENCH_ARGS ?= --write
+
 PACKAGE_FILES := $(shell find src profiles -type f ! -name '*.pyc')
 
-.PHONY: demo test lint servers
+.PHONY: demo test lint bench servers
 
 demo: $(DEMO_VENV)/installed
 	$(DEMO_VENV)/bin/mailgw demo
@@ -19,6 +22,10 @@ lint: $(VENV)/installed
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
 	$(VENV)/bin/lint-imports
+
+bench: $(VENV)/installed
+	@sh tests/rig/install-system-packages.sh bench
+	$(VENV)/bin/python -m tests.bench $(BENCH_ARGS)
 
 servers: $(VENV)/installed
 	@sh tests/rig/install-system-packages.sh servers
