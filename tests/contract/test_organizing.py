@@ -234,7 +234,7 @@ async def test_mailboxes_are_created_renamed_deleted_and_all_undone(user, assist
     before = user.mailboxes()
     created = await assistant.call("manage_mailbox", action="create", name="Büro", kind="label")
     assert set(user.mailboxes()) - set(before) == {created["name"]}
-    assert created["name"] == {"proton": "Labels/Büro"}.get(user.server.semantics, "Büro")
+    assert created["name"] == user.label("Büro")
     renamed = await assistant.call(
         "manage_mailbox", action="rename", name="büro", new_name="Office"
     )

@@ -2,12 +2,12 @@
 
 import sys
 
-from tests.rig import corpus, dovecot, greenmail, mailpit
+from tests.rig import corpus, cyrus, dovecot, greenmail, mailpit
 from tests.rig.containers import use_containers
 from tests.rig.gluon.build import binary as build_gluon
 from tests.rig.process import Unavailable, in_ci
 
-steps = [build_gluon, mailpit.find_mailpit, corpus.fetch_corpus]
+steps = [build_gluon, cyrus.unpack, mailpit.find_mailpit, corpus.fetch_corpus]
 if not use_containers():
     steps = [dovecot.find_dovecot, greenmail.fetch_jar, *steps]
 

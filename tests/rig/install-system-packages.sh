@@ -2,7 +2,7 @@
 # Installs the Debian or Ubuntu packages that are missing for `venv` or for the test `servers`.
 # Where it cannot, it names them and lets the next step report what that rules out.
 set -eu
-PATH="$PATH:/usr/sbin:/usr/local/sbin"
+PATH="$PATH:/sbin:/usr/sbin:/usr/local/sbin"
 
 missing=""
 need() {
@@ -18,9 +18,23 @@ else
         need java default-jre-headless
         need mvn maven
     fi
+    # Cyrus is only unpacked (see cyrus.py), so its libraries are asked for one by one.
+    for library in ical.so.3:libical3 jansson.so.4:libjansson4 pcreposix.so.3:libpcre3 \
+        pq.so.5:libpq5 wrap.so.0:libwrap0 xapian.so.30:libxapian30 xml2.so.2:libxml2 \
+        sqlite3.so.0:libsqlite3-0 sasl2.so.2:libsasl2-2
+    do
+        ldconfig -p 2>/dev/null | grep -q "lib${library%:*} " || missing="$missing ${library#*:}"
+    done
+    ls /usr/lib/*/sasl2/libplain.so >/dev/null 2>&1 || missing="$missing libsasl2-modules"
     need go golang-go
     need cc build-essential
     need npm npm
+    need gnome-keyring-daemon gnome-keyring
+    need dbus-daemon dbus-daemon
+    need dbus-send dbus-bin
+    need secret-tool libsecret-tools
+    need zsh zsh
+    need fish fish
 fi
 [ -n "$missing" ] || exit 0
 

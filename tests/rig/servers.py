@@ -11,6 +11,7 @@ _CLASSES = {
     "dovecot-starttls": ("tests.rig.dovecot:Dovecot", "dovecot-starttls"),
     "dovecot-nomove": ("tests.rig.dovecot:Dovecot", "dovecot-nomove"),
     "dovecot-bare": ("tests.rig.dovecot:Dovecot", "dovecot-bare"),
+    "cyrus": ("tests.rig.cyrus:Cyrus",),
     "greenmail": ("tests.rig.greenmail:GreenMail",),
     "gluon": ("tests.rig.gluon:Gluon",),
     "gmail": ("tests.rig.gmail:GmailModel",),

@@ -10,6 +10,7 @@ from aiosmtpd.smtp import SMTP, AuthResult
 from tests.rig.base import Security, User
 from tests.rig.listener import Listener
 from tests.rig.process import LOOPBACK
+from tests.rig.tap import Cut, Split, Stall
 from tests.rig.tls import Certificate, rig_certificate
 
 # aiosmtpd logs what it receives, which would pass for a leak in tests that read mailgw's logs.
@@ -39,6 +40,8 @@ class RecordingSmtp(Listener):
     - `refused` holds recipients that get a 550.
     - `drop_after_data = True` keeps the message, but hangs up before saying so.
     - `files_sent_copy = True` stores each message in its sender's Sent, as some providers do.
+    - `fault` is asked before each reply, and with "message" before one is kept. It may return a
+      `Cut`, a `Stall` or a `Split`.
     - `certificate` is what new connections are shown.
     """
 
@@ -69,6 +72,7 @@ class RecordingSmtp(Listener):
         self.offer_starttls = True
         self.refused: set[str] = set()
         self.drop_after_data = False
+        self.fault: Callable[[str], Cut | Stall | Split | None] = lambda _step: None
         self.files_sent_copy = self._usually_files_sent_copy
         self.certificate = self._usual_certificate
 
@@ -98,6 +102,7 @@ class RecordingSmtp(Listener):
         return "250 2.1.5 OK"
 
     async def handle_DATA(self, server, session, envelope):
+        await server.suffer(self.fault("message"))
         user = session.auth_data
         message = Received(
             user.username, envelope.mail_from, tuple(envelope.rcpt_tos), envelope.original_content
@@ -106,8 +111,7 @@ class RecordingSmtp(Listener):
         if self.files_sent_copy:
             await asyncio.to_thread(self._file_copy, user, message)
         if self.drop_after_data:
-            server.transport.abort()
-            await asyncio.Future()  # aiosmtpd cancels this when the connection is gone.
+            await server.suffer(Cut())
         return "250 2.0.0 OK"
 
 
@@ -128,6 +132,24 @@ class _Session(SMTP):
         self._auth_required = True
         self._wire = None
         owner.connections += 1
+
+    async def push(self, status):
+        text = status if isinstance(status, str) else status.decode()
+        fault = None if text[3:4] == "-" else self.event_handler.fault(text)
+        if isinstance(fault, Split):
+            try:
+                await fault.write(f"{text}\r\n".encode(), self.transport)
+            except ConnectionAbortedError:
+                await self.suffer(Cut())
+        else:
+            await self.suffer(fault)
+            await super().push(status)
+
+    async def suffer(self, fault):
+        if isinstance(fault, Cut):
+            self.transport.abort()
+        if isinstance(fault, Cut | Stall):
+            await asyncio.Future()  # aiosmtpd cancels this when the connection is gone.
 
     def connection_made(self, transport):
         if self._wire is None:  # Called again after STARTTLS.

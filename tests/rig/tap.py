@@ -10,9 +10,12 @@ Commands and responses pass whole, literals included. Hooks run on the tap's own
 
 import asyncio
 import contextlib
+import itertools
+import random
 import re
+import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from tests.rig.base import MailServer
@@ -80,7 +83,40 @@ class Stall:
     when: When = "before"
 
 
-Action = bytes | Answer | Cut | Stall | None
+@dataclass(frozen=True)
+class Overrun:
+    """Drop the connection while the server is still at work on the command.
+
+    It takes effect after `seconds`, or as soon as `finish()` is called.
+    """
+
+    seconds: float
+    hurried: threading.Event = field(default_factory=threading.Event)
+    finished: threading.Event = field(default_factory=threading.Event)
+
+    def finish(self) -> None:
+        self.hurried.set()
+        assert self.finished.wait(30)
+
+
+@dataclass(frozen=True)
+class Split:
+    """Pass the command's replies on in pieces. If `torn`, drop the connection after the first."""
+
+    chance: random.Random
+    torn: bool = False
+
+    async def write(self, data: bytes, writer) -> None:
+        # One break always falls between the last CR and LF.
+        breaks = {0, len(data) - 1, *(self.chance.randrange(1, len(data)) for _ in range(2))}
+        for start, end in itertools.pairwise([*sorted(breaks), len(data)]):
+            writer.write(data[start:end])
+            await asyncio.sleep(0.001)
+            if self.torn:
+                raise ConnectionAbortedError
+
+
+Action = bytes | Answer | Cut | Stall | Overrun | Split | None
 
 
 class Tap(Listener):
@@ -88,8 +124,8 @@ class Tap(Listener):
 
     `commands` and `responses` record the traffic as the client sent and received it.
     `command_hooks` get each `Command`; the first to return something decides: bytes to send
-    instead (tag and CRLF included), an `Answer`, a `Cut` or a `Stall`. `response_hooks` each get
-    a response and return the bytes to pass on. `certificate` is what new connections are shown.
+    instead (tag and CRLF included), or another `Action`. `response_hooks` each get a response and
+    return the bytes to pass on. `certificate` is what new connections are shown.
     """
 
     def __init__(
@@ -181,6 +217,7 @@ class _Conversation:
         self._unanswered: set[bytes] = set()
         self._awaits_go_ahead = False
         self._muted = False
+        self._splitting: Split | None = None
         self._starttls_tag = None
         self._heard = asyncio.Condition()
 
@@ -231,6 +268,27 @@ class _Conversation:
                     while isinstance(action, Stall) and await self._from_client.read(65536):
                         pass
                     return
+                case Overrun():
+                    await self._overrun(action, parts)
+                    return
+                case Split():
+                    await self._until_answered()
+                    self._splitting = action
+                    await self._forward(parts)
+                    if command.name != "AUTHENTICATE":  # Its next line is yet to be read.
+                        await self._until_answered()
+                        self._splitting = None
+
+    async def _overrun(self, overrun: Overrun, parts):
+        try:
+            await self._until_answered()
+            self._muted = True
+            self._to_client.transport.abort()
+            await asyncio.to_thread(overrun.hurried.wait, overrun.seconds)
+            await self._forward(parts)
+            await self._until_answered()
+        finally:
+            overrun.finished.set()
 
     async def _forward(self, parts):
         tag = parts[0].split()[0]
@@ -261,7 +319,10 @@ class _Conversation:
             if tag == b"+" and self._awaits_go_ahead:
                 self._awaits_go_ahead = False
             elif not self._muted:
-                self._reply(response)
+                if self._splitting and not upgrade:
+                    await self._splitting.write(self._passed_on(response), self._to_client)
+                else:
+                    self._reply(response)
                 if upgrade:
                     await self._to_client.start_tls(self._tap.certificate.server_context())
                     self._encrypted, self._starttls_tag = True, None
@@ -276,11 +337,14 @@ class _Conversation:
         return b"".join(await _with_literals(line, self._from_server))
 
     def _reply(self, response: bytes):
+        self._to_client.write(self._passed_on(response))
+
+    def _passed_on(self, response: bytes) -> bytes:
         for hook in self._tap.response_hooks:
             response = hook(response)
         if self._tap.record:
             self._tap.responses.append(response)
-        self._to_client.write(response)
+        return response
 
     async def _until(self, condition):
         async with self._heard:

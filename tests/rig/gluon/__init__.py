@@ -121,13 +121,17 @@ class GluonUser(User):
     def label(self, name: str) -> str:
         return self._create("Labels", name)
 
+    def arrive(self, raws, mailbox, flags, arrived) -> int:
+        """As `deliver_all`, but without a login. Returns how many messages there were."""
+        messages = [_arrival(raw, flags, arrived) for raw in raws]
+        self.server.request("deliver", self, mailbox=mailbox, messages=messages)
+        return len(messages)
+
     def deliver_all(self, raws, mailbox="INBOX", flags=(), arrived=None) -> list[int]:
         """Mail arrives on Proton's side, not by APPEND, and shows at once whatever the delay."""
-        messages = [_arrival(raw, flags, arrived) for raw in raws]
         with self.imap() as client:
             first = client.folder_status(mailbox, ["UIDNEXT"])[b"UIDNEXT"]
-            self.server.request("deliver", self, mailbox=mailbox, messages=messages)
-            uids = list(range(first, first + len(messages)))
+            uids = list(range(first, first + self.arrive(raws, mailbox, flags, arrived)))
             # Proton has no such flag, so it lives in Gluon alone.
             if "\\Deleted" in flags:
                 client.select_folder(mailbox)
