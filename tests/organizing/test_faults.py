@@ -7,16 +7,16 @@ import subprocess
 
 import pytest
 
-from mailgw.mailstore.changes import engine
+from mailgw.mailstore import store
 from tests.assistant import MAILGW, variables
 from tests.mail import put, state_of, subjects_in
-from tests.rig.tap import Tap
+from tests.rig.tap import Answer, Overrun, Tap
 
 
 @pytest.fixture(autouse=True)
 def _no_grace(monkeypatch):
     """A tap cuts only once the server has finished, so there is nothing to wait for."""
-    monkeypatch.setattr(engine, "GRACE_SECONDS", 0)
+    monkeypatch.setattr(store, "GRACE_SECONDS", 0)
 
 
 CUTS = [
@@ -100,4 +100,53 @@ async def test_an_ok_that_did_nothing_is_no_success(user, connect):
         for tool, arguments in [("delete_messages", {}), ("flag_messages", {"flag": "read"})]:
             result = await assistant.call(tool, refs=refs, **arguments)
             assert (result["changed"], len(result["failed"])) == (0, 1)
+    assert state_of(user) == before
+
+
+@pytest.mark.servers("dovecot-nomove", "dovecot-bare")
+async def test_a_copy_is_taken_back_if_its_source_cannot_be_removed(user, connect):
+    put(user, "stays")
+    before = state_of(user)
+    with Tap(user.server) as tap:
+        assistant = await connect(user.via(tap))
+        refs = [await assistant.ref("stays")]
+
+        def refuse_in_inbox(command):
+            selected = [one.text for one in tap.commands if one.name == "SELECT"]
+            if command.name == "UID STORE" and "INBOX" in selected[-1]:
+                return Answer("NO Permission denied")
+            return None
+
+        tap.command_hooks.append(refuse_in_inbox)
+        result = await assistant.call("move_messages", refs=refs, destination="archive")
+    assert "Permission denied" in result["failed"][0]["reason"]
+    assert state_of(user) == before
+
+
+@pytest.mark.servers("dovecot")
+async def test_a_rejected_search_does_not_move_the_messages_of_the_call_before(user, connect):
+    put(user, "stays")
+    put(user, "moves")
+    with Tap(user.server) as tap:
+        assistant = await connect(user.via(tap))
+        stays, moves = await assistant.ref("stays"), await assistant.ref("moves")
+        await assistant.call("flag_messages", refs=[stays], flag="read")
+        tap.answer(r"RETURN \(SAVE\)", "BAD Too many requests")
+        await assistant.call("delete_messages", refs=[moves])
+    assert "stays" in subjects_in(user)
+
+
+@pytest.mark.servers("dovecot", "dovecot-bare", "gluon")
+async def test_a_move_that_the_server_finishes_late_can_be_undone(user, connect):
+    put(user, "moves")
+    before = state_of(user)
+    with Tap(user.server) as tap:
+        assistant = await connect(user.via(tap))
+        refs = [await assistant.ref("moves")]
+        tap.on("^UID (MOVE|COPY)", late := Overrun(30))
+        result = await assistant.call("delete_messages", refs=refs)
+        late.finish()
+        if not result["changed"]:
+            assert "may still" in result["failed"][0]["reason"]
+        await assistant.call("undo", undo_id=result["undo_id"])
     assert state_of(user) == before

@@ -28,7 +28,8 @@ async def test_read_access_lists_no_writing_tool_and_imap_refuses_too(dovecot_us
     before = state_of(dovecot_user)
     assistant = await connect(dovecot_user, access="read")
     tools = (await assistant.client.list_tools()).tools
-    assert [one.name for one in tools if not one.annotations.read_only_hint] == ["save_attachment"]
+    writing = {one.name for one in tools if not one.annotations.read_only_hint}
+    assert writing == {"save_attachment", "poll_mailbox"}  # These write only on this computer.
     assert "do not allow" in await assistant.error(
         "delete_messages", refs=[await assistant.ref("mail")]
     )

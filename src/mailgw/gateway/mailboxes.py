@@ -107,7 +107,7 @@ async def change_mailbox(opened: OpenAccount, entry: MailboxEntry, change: journ
 
     await opened.store.run(operation, writing=True)
     if not await opened.store.run(confirm, writing=True):
-        journal.conclude(state, dict.fromkeys(numbers))
+        journal.conclude(state, dict.fromkeys(numbers), interrupted=True)
         raise ServerRefused("The server's list of mailboxes does not show the change. Try again.")
     audit.record(
         state,

@@ -157,12 +157,14 @@ async def _carry_out(
                 refs=touched[:_REFS_AUDITED],
                 undo_id=change.id,
             )
+    # Also where the outcome is still open.
+    undoable = request != Delete(permanent=True) and journal.has_entries(opened.state, change.id)
     return Changed(
         changed=sum(bool(job.done) and not job.failure for job in jobs),
         unchanged=sum(not job.done and not job.failure for job in jobs) or None,
         failed=failures,
         refs=changing.new_refs(opened, jobs),
-        undo_id=change.id if touched and request != Delete(permanent=True) else "",
+        undo_id=change.id if undoable else "",
     )
 
 

@@ -10,6 +10,7 @@ from mailgw.gateway.gateway import Gateway, OpenAccount
 from mailgw.gateway.mailboxes import change_mailbox
 from mailgw.gateway.summaries import ref_of_subject
 from mailgw.mailstore.changes.engine import Engine, Job, Planned, settle_pending
+from mailgw.mailstore.changes.trail import up_to_date
 from mailgw.mailstore.session import Session
 from mailgw.model.changes import Entry, MailboxEntry, Verb
 from mailgw.model.errors import InvalidInput, NotFound, Refused
@@ -67,6 +68,7 @@ async def _discards(opened: OpenAccount, undo_id: str) -> int:
     async def operation(session: Session) -> int:
         await session.confirm_directory()
         await settle_pending(session, opened.state)
+        journal.forget_doubtful(opened.state, undo_id)
         return await _count_discards(opened, undo_id, session)
 
     return await opened.store.run(operation, writing=True)
@@ -89,7 +91,13 @@ async def _reverse(
         if isinstance(entry, MailboxEntry):
             return await _reverse_mailbox(opened, number, entry, change)
     steps = {number: one for number, one in entries.items() if isinstance(one, Entry)}
-    result = await _reverse_steps(gateway, opened, steps, change)
+
+    async def follow(session: Session) -> dict[int, Entry]:
+        later = journal.moves_and_renames_since(opened.state, steps)
+        return up_to_date(session.directory, steps, later)
+
+    followed = await opened.store.run(follow, writing=True)
+    result = await _reverse_steps(gateway, opened, followed, change)
     if steps:
         outcome = "done" if not result.failed else "partly done" if result.changed else "failed"
         audit.record(
@@ -122,7 +130,7 @@ async def _reverse_mailbox(
 async def _reverse_steps(
     gateway: Gateway, opened: OpenAccount, entries: Mapping[int, Entry], change: journal.Change
 ) -> Changed:
-    """In rounds, each taking back one step of every message: last first, side effects at the end."""
+    """In rounds, each taking back one step of every message: last first, then side effects."""
     queues: dict[object, deque[int]] = defaultdict(deque)
     for number in sorted(entries, key=lambda number: (entries[number].step.implied, -number)):
         queues[entries[number].subject.identity].append(number)

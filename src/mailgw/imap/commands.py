@@ -12,7 +12,7 @@ _RANGES_PER_COMMAND = 350
 _CONTROL = re.compile(rb"[\x00-\x1f\x7f]")
 _READING = frozenset(
     {"CAPABILITY", "NOOP", "LOGOUT", "STARTTLS", "LOGIN", "AUTHENTICATE", "ID", "NAMESPACE"}
-    | {"LIST", "STATUS", "EXAMINE", "UNSELECT", "IDLE", "FETCH", "SEARCH", "SORT"}
+    | {"LIST", "LSUB", "STATUS", "EXAMINE", "UNSELECT", "IDLE", "FETCH", "SEARCH", "SORT"}
 )
 
 

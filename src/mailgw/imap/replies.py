@@ -45,17 +45,19 @@ class Replies:
         return [argument for code, argument in codes if code == name]
 
     def number(self, code: str) -> int:
-        return next((int(value) for value in self.codes(code) if value.isdecimal()), 0)
+        return next((int(value) for value in self.codes(code) if _is_number(value)), 0)
 
     def capabilities(self) -> frozenset[str]:
         lines = [response.text for response in self.of("CAPABILITY")] + self.codes("CAPABILITY")
         return frozenset(" ".join(lines).upper().split())
 
-    def listed(self) -> list[Listed]:
+    def listed(self, kind: str = "LIST") -> list[Listed]:
         mailboxes = []
-        for response in self.of("LIST"):
+        for response in self.of(kind):
             match response.values():
-                case [list(attributes), bytes() | None as delimiter, name, *_]:
+                case [list(attributes), bytes() | None as delimiter, name, *_] if not isinstance(
+                    name, list
+                ):
                     mailboxes.append(
                         Listed(
                             as_bytes(name),
@@ -80,11 +82,9 @@ class Replies:
         for response in self.of("SEARCH", "SORT"):
             # iCloud pads the reply with spaces, and CONDSTORE appends "(MODSEQ n)".
             words = response.data.partition(b"(")[0].split()
-            uids += [int(word) for word in words if word.isdigit()]
-        for response in self.of("ESEARCH"):
-            if result := _RESULT_SET.search(response.data):
-                uids += expand(result[1].decode())
-        return uids
+            uids += [int(word) for word in words if word.isdigit() and len(word) <= 10]
+        results = (_RESULT_SET.search(response.data) for response in self.of("ESEARCH"))
+        return uids + expand(",".join(result[1].decode() for result in results if result))
 
     def fetched(self) -> dict[int, FetchItems]:
         """FETCH items by UID. A server may spread one message over several responses."""
@@ -109,7 +109,7 @@ class Replies:
         """The target's UIDVALIDITY, and each source UID with that of its copy (RFC 4315)."""
         uidvalidity, pairs = 0, dict[int, int]()
         for code in self.codes("COPYUID"):
-            if len(words := code.split()) == 3 and words[0].isdecimal():
+            if len(words := code.split()) == 3 and _is_number(words[0]):
                 sources, copies = expand(words[1]), expand(words[2])
                 if len(sources) == len(copies):
                     uidvalidity = int(words[0]) % 2**32
@@ -124,7 +124,8 @@ def refusal(action: str, outcome: Response) -> ServerRefused:
 
 
 def flags_of(items: FetchItems) -> frozenset[str]:
-    return _lowered(items.get(b"FLAGS") or ()) - {"\\recent"}
+    flags = items.get(b"FLAGS")
+    return _lowered(flags if isinstance(flags, list) else ()) - {"\\recent"}
 
 
 def section_of(items: FetchItems, section: str) -> bytes | None:
@@ -137,13 +138,17 @@ def section_of(items: FetchItems, section: str) -> bytes | None:
 
 
 def expand(sequence_set: str) -> list[int]:
-    uids: list[int] = []
-    for low, high in re.findall(r"(\d{1,10})(?::(\d{1,10}))?", sequence_set):
-        first, last = sorted((int(low), int(high or low)))
-        if len(uids) + last - first > MAX_UIDS:
-            raise LimitExceeded(f"The server named over {MAX_UIDS:,} messages. Narrow the search.")
-        uids += range(first, last + 1)
-    return uids
+    ranges = [
+        sorted((int(low), int(high or low)))
+        for low, high in re.findall(r"(\d{1,10})(?::(\d{1,10}))?", sequence_set)
+    ]
+    if sum(last - first + 1 for first, last in ranges) > MAX_UIDS:
+        raise LimitExceeded(f"The server named over {MAX_UIDS:,} messages. Narrow the search.")
+    return [uid for first, last in ranges for uid in range(first, last + 1)]
+
+
+def _is_number(text: str) -> bool:
+    return text.isdecimal() and len(text) <= 20
 
 
 def _paired(items: list[Any]) -> FetchItems:

@@ -6,7 +6,7 @@ from mailgw.mailstore.criteria import search_command
 from mailgw.mailstore.directory import wire_name_of
 from mailgw.mailstore.envelopes import envelope_of, fetch_hits
 from mailgw.mailstore.session import Session
-from mailgw.mailstore.store import MailStore
+from mailgw.mailstore.store import MailStore, let_server_finish
 from mailgw.message.headers import Headers
 from mailgw.model.errors import NotFound
 from mailgw.model.mail import Hit
@@ -47,8 +47,10 @@ async def append(store: MailStore, role: Role, raw: bytes) -> Hit:
     async def operation(session: Session) -> Hit:
         nonlocal attempted
         mailbox = own_mailbox(session, role) or await _create(session, role)
-        if attempted and (held := await with_message_id(session, mailbox, headers.message_id)):
-            return held[-1]
+        if attempted:
+            await let_server_finish()
+            if held := await with_message_id(session, mailbox, headers.message_id):
+                return held[-1]
         attempted = True
         command = Command("APPEND", mailbox.wire_name, [Syntax(_FLAGS[role])], Literal(raw))
         replies = await session.connection.run(command)

@@ -93,6 +93,10 @@ class Directory:
     def is_within(self, name: str, parent: str) -> bool:
         return name == parent or bool(self.delimiter and name.startswith(parent + self.delimiter))
 
+    def renamed(self, name: str, old_name: str, new_name: str) -> str:
+        """What `name` becomes when the mailbox `old_name` is renamed."""
+        return new_name + name.removeprefix(old_name) if self.is_within(name, old_name) else name
+
     def is_excluded(self, name: str) -> bool:
         return any(self.is_within(name, excluded) for excluded in self._excluded_names)
 
@@ -107,7 +111,7 @@ class Directory:
             if not (old_name and self.is_within(name, old_name)):
                 listed.append(one)
             elif new_name:
-                renamed = new_name + name.removeprefix(old_name)
+                renamed = self.renamed(name, old_name, new_name)
                 listed.append(replace(one, wire_name=wire_name_of(renamed)))
         return Directory(self._account, listed, *self._server)
 

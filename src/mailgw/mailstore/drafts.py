@@ -5,10 +5,11 @@ from dataclasses import replace
 from mailgw.mailstore.appending import with_message_id
 from mailgw.mailstore.changes import writing
 from mailgw.mailstore.changes.survey import Copy, identify
-from mailgw.mailstore.download import Download, download_ref
+from mailgw.mailstore.download import Download, download_ref, is_named_by
+from mailgw.mailstore.envelopes import fetch_hits
 from mailgw.mailstore.session import Session
 from mailgw.model.errors import LimitExceeded, Refused
-from mailgw.model.mailbox import Kind, Semantics
+from mailgw.model.mailbox import Kind, Place, Semantics
 from mailgw.model.query import ANSWERED
 from mailgw.model.ref import Ref, StaleRef
 from mailgw.model.roles import Role
@@ -45,22 +46,30 @@ async def open_draft(session: Session, ref: Ref) -> Download:
 
 async def remove_draft(ref: Ref, session: Session) -> None:
     """For good, so only where the letter has been sent or mailgw itself put it there."""
-    copy = await _copy(session, ref)
+    if (copy := await _copy(session, ref)) is None:
+        return  # As after a first attempt whose answer was lost.
     if copy.mailbox.role is not Role.DRAFTS:
         raise StaleRef
     (await writing.remove(session, [copy])).check("remove the draft")
 
 
 async def mark_answered(ref: Ref, session: Session) -> None:
-    copies = [await _copy(session, ref)]
+    if (copy := await _copy(session, ref)) is None:
+        raise StaleRef
+    copies = [copy]
     commands = writing.on(session, copies, "UID STORE", *writing.flag_change([ANSWERED], "+"))
     (await writing.send(session, copies, commands)).check("set the flag")
 
 
-async def _copy(session: Session, ref: Ref) -> Copy:
+async def _copy(session: Session, ref: Ref) -> Copy | None:
     """UIDVALIDITY vouches for the UID, except on Bridge, which has reused some."""
-    if session.directory.semantics is Semantics.PROTON and not await identify(session, [ref]):
-        raise StaleRef
     mailbox = session.directory.of_ref(ref)
+    if session.directory.semantics is Semantics.PROTON:
+        hits = (await fetch_hits(session, [Place(mailbox, ref.uid)])).values()
+        if not hits and session.versions[mailbox].uidvalidity == ref.uidvalidity:
+            return None
+        # An interrupted removal leaves it flagged \Deleted.
+        if not any(is_named_by(ref, replace(hit, flags=frozenset())) for hit in hits):
+            raise StaleRef
     session.connection.selected = None  # An older selection may not know of the message.
     return Copy(mailbox, ref.uidvalidity, ref.uid, frozenset())

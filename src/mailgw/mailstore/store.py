@@ -1,5 +1,6 @@
 """One account's mail: hands out sessions, and retries what is safe to retry."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
@@ -12,6 +13,12 @@ from mailgw.model.errors import ConnectionLost, NotFound
 T = TypeVar("T")
 
 _ATTEMPTS = 4
+GRACE_SECONDS = 1.0
+
+
+async def let_server_finish() -> None:
+    """A command whose connection broke may still be running on the server."""
+    await asyncio.sleep(GRACE_SECONDS)
 
 
 class MailStore:

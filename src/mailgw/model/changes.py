@@ -1,6 +1,6 @@
 """A change to one message, in the user's terms. It means the same on every provider."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from mailgw.model.mail import Hit, Identity
@@ -26,6 +26,8 @@ class Subject:
     mailbox: str
     uidvalidity: int
     uid: int
+    # Of its bytes, where they had to tell it from a twin: another message with its identity.
+    digest: str = field(default="", compare=False)
 
     @classmethod
     def of(cls, hit: Hit) -> "Subject":
@@ -68,6 +70,8 @@ class Entry:
     undoes: int | None = None
     # Believed to be so already, and sent only in case it is not.
     needless: bool = False
+    # The UID of the copy that the new one replaces: in the source, or in a label that comes back.
+    former_uid: int = 0
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,7 @@
 """The journal: written before each step, so that a change can be finished, and later undone."""
 
 import json
+import math
 import sqlite3
 import time
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,6 +14,9 @@ from mailgw.state.database import State
 
 UNDO = "undo"
 KEPT_DAYS = 90
+# How long a server may go on with a command whose connection broke.
+_DOUBT_SECONDS = 600
+_OPEN = "status IN ('pending', 'doubtful')"
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,10 @@ def intend(state: State, change: Change, entries: Sequence[Entry | MailboxEntry]
             "INSERT OR IGNORE INTO changes VALUES (?, ?, ?, ?)",
             (change.id, now, change.action, change.approved),
         )
+        # What happens to a message from here on is the doing of its new entry.
+        taken_over = set(map(_about, entries))
+        earlier = [number for number, one in pending(state).items() if _about(one) in taken_over]
+        db.executemany("DELETE FROM entries WHERE id = ?", zip(earlier))
         (last,) = db.execute("SELECT coalesce(max(id), 0) FROM entries").fetchone()
         numbers = range(last + 1, last + 1 + len(entries))
         db.executemany(
@@ -44,15 +52,23 @@ def intend(state: State, change: Change, entries: Sequence[Entry | MailboxEntry]
     return list(numbers)
 
 
-def conclude(state: State, outcomes: Mapping[int, Entry | MailboxEntry | None]) -> None:
+def conclude(
+    state: State, outcomes: Mapping[int, Entry | MailboxEntry | None], *, interrupted: bool = False
+) -> None:
     """Marks each entry done, as it turned out, or forgets it if nothing happened.
 
+    One that was `interrupted` may yet take effect, and stays in doubt for a while.
     Losing this in a power cut is harmless: the entries are then settled against the server again.
     """
     done = {number: one for number, one in outcomes.items() if one}
     steps = {number: one for number, one in done.items() if isinstance(one, Entry)}
     with state.transaction(durable=False) as db:
-        db.executemany("DELETE FROM entries WHERE id = ?", ((n,) for n in outcomes.keys() - done))
+        horizon = time.time() - _DOUBT_SECONDS if interrupted else math.inf
+        idle = outcomes.keys() - done
+        db.executemany(
+            "DELETE FROM entries WHERE id = ? AND time < ?", ((n, horizon) for n in idle)
+        )
+        db.executemany("UPDATE entries SET status = 'doubtful' WHERE id = ?", zip(idle))
         db.executemany(
             "UPDATE entries SET status = 'done', details = ? WHERE id = ?",
             ((_encoded(one), number) for number, one in done.items()),
@@ -74,7 +90,36 @@ def mark_undone(state: State, numbers: Iterable[int]) -> None:
 
 
 def pending(state: State) -> dict[int, Entry | MailboxEntry]:
-    return _decoded(state.rows("SELECT id, details FROM entries WHERE status = 'pending'"))
+    """The entries whose outcome is open."""
+    return _decoded(state.rows(f"SELECT id, details FROM entries WHERE {_OPEN}"))
+
+
+def has_unchecked(state: State) -> bool:
+    return bool(state.rows(f"SELECT 1 FROM entries WHERE {_OPEN} AND status = 'pending' LIMIT 1"))
+
+
+def forget_doubtful(state: State, change_id: str) -> None:
+    with state.transaction(durable=False) as db:
+        db.execute("DELETE FROM entries WHERE change = ? AND status = 'doubtful'", (change_id,))
+
+
+def has_entries(state: State, change_id: str) -> bool:
+    return bool(state.rows("SELECT 1 FROM entries WHERE change = ? LIMIT 1", change_id))
+
+
+def moves_and_renames_since(
+    state: State, entries: Mapping[int, Entry]
+) -> dict[int, Entry | MailboxEntry]:
+    """Every later rename, and each later step that gave one of these messages a new UID."""
+    rows = state.rows(
+        f"SELECT id, details FROM entries WHERE id > ? AND NOT {_OPEN} AND ("
+        "json_extract(details, '$.old_name') != '' AND json_extract(details, '$.new_name') != '' "
+        "OR json_extract(details, '$.former_uid') AND "
+        "json_extract(details, '$.subject.identity[1]') IN (SELECT value FROM json_each(?)))",
+        min(entries, default=math.inf),
+        json.dumps([one.subject.identity.content for one in entries.values()]),
+    )
+    return _decoded(rows)
 
 
 def still_to_undo(state: State, change_id: str) -> dict[int, Entry | MailboxEntry]:
@@ -121,6 +166,10 @@ def forget_old(state: State) -> None:
     with state.transaction(durable=False) as db:
         db.execute("DELETE FROM changes WHERE time < ?", (horizon,))
         db.execute("DELETE FROM placements WHERE time < ?", (horizon,))
+
+
+def _about(entry: Entry | MailboxEntry) -> Identity | None:
+    return entry.subject.identity if isinstance(entry, Entry) else None
 
 
 def _mark_undone(db: sqlite3.Connection, numbers: Iterable[int]) -> None:

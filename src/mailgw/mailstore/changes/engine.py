@@ -3,33 +3,37 @@
 Whatever a lost connection or a crash leaves pending in the journal is settled by that same check.
 """
 
-import asyncio
 from collections import defaultdict, deque
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
 from mailgw.mailstore.changes import organizer_for
-from mailgw.mailstore.changes.mailboxes import took_effect
+from mailgw.mailstore.changes.mailboxes import (
+    carry_over_subscriptions,
+    subscribed_within,
+    took_effect,
+)
 from mailgw.mailstore.changes.organizer import CannotDo, Organizer, Report
 from mailgw.mailstore.changes.requests import Intent, Request
 from mailgw.mailstore.changes.survey import Whereabouts, identify, presume, survey
 from mailgw.mailstore.exclusion import hidden_mail
 from mailgw.mailstore.session import Session
-from mailgw.mailstore.store import MailStore
-from mailgw.model.changes import Entry, MailboxEntry, Step, Subject
+from mailgw.mailstore.store import MailStore, let_server_finish
+from mailgw.model.changes import Entry, MailboxEntry, Step, Subject, Verb
 from mailgw.model.errors import MailgwError, NotFound
+from mailgw.model.mail import Identity
 from mailgw.model.mailbox import Kind, Mailbox
 from mailgw.model.ref import Ref, StaleRef
 from mailgw.state import journal
 from mailgw.state.database import State
 
 BATCH = 500
-# A command whose connection broke may still be running on the server.
-GRACE_SECONDS = 1.0
 
 _NOT_DONE = "The server did not make the change. Search for the message again."
-_INTERRUPTED = "The connection broke before this was changed. Try again."
+_INTERRUPTED = (
+    "The connection broke. The server does not show the change, but may still make it. Try again."
+)
 
 
 @dataclass(frozen=True)
@@ -110,9 +114,9 @@ class Engine:
                 self._advance(job, outcome, _INTERRUPTED)
         while any(job.steps or job.steps is None for job in batch):
             seen = await self._plan(organizer, batch)
-            seen |= await self._look(
-                organizer, [job for job in batch if job.steps and job not in seen]
-            )
+            turn = _one_of_each_identity(batch)
+            seen = {job: seen[job] for job in turn if job in seen}
+            seen |= await self._look(organizer, [job for job in turn if job not in seen])
             await self._act(organizer, await self._clear(organizer, seen))
 
     async def _plan(self, organizer: Organizer, batch: Sequence[Job]) -> dict[Job, Whereabouts]:
@@ -149,15 +153,26 @@ class Engine:
         if self._request is None:  # An undo may find the message there under a new UID.
             mailboxes |= _mailboxes_of(organizer, [one.subject for one in planned])
         surveyed = await survey(organizer.session, [one.subject for one in planned], mailboxes)
+        labelling = [n for n, one in enumerate(planned) if one.step.verb is Verb.ADD_LABEL]
+        sifted = await organizer.without_twins(
+            [surveyed[n] for n in labelling], {planned[n].step for n in labelling}
+        )
+        for n, where in zip(labelling, sifted, strict=True):
+            surveyed[n] = where
         hidden = await hidden_mail(organizer.session)
         seen = {}
         for job, step, where in zip(jobs, planned, surveyed, strict=True):
             try:
                 if where.subject.identity in hidden:
                     raise StaleRef
-                if step.step.target:
-                    organizer.mailbox(step.step.target)
-                seen[job] = organizer.found_again(where, step.step) if step.undoes else where
+                if target := step.step.target:
+                    organizer.mailbox(target)
+                if step.undoes:
+                    seen[job] = organizer.found_again(where, step.step)
+                elif job.steps and step.step.verb is Verb.ADD_LABEL and where.live_in(target):
+                    job.steps.popleft()  # Another copy of it has been given the label just now.
+                else:
+                    seen[job] = where
             except (CannotDo, NotFound) as error:
                 job.left_alone = True
                 job.fail(error)
@@ -203,7 +218,8 @@ class Engine:
                 outcomes[number] = None
             else:
                 unproven[number] = entry
-        outcomes |= await _check(organizer, unproven, interrupted=False)
+        finishing = Report()
+        outcomes |= await _check(organizer, unproven, finishing, interrupted=False)
         journal.conclude(self._state, outcomes)
         in_flight, self._in_flight = self._in_flight, {}
         for number, job in in_flight.items():
@@ -211,7 +227,7 @@ class Engine:
             if entry.subject in report.needless:
                 job.steps = deque()
                 continue
-            self._advance(job, outcomes[number], report.refusal or _NOT_DONE)
+            self._advance(job, outcomes[number], report.refusal or finishing.refusal or _NOT_DONE)
             if (outcome := outcomes[number]) and (here := seen[job].here):
                 flags = here.flags - {entry.step.flag} | (
                     {entry.step.flag} if entry.step.value else set()
@@ -229,11 +245,15 @@ class Engine:
 
 
 async def settle_pending(session: Session, state: State) -> dict[int, Entry | MailboxEntry | None]:
-    """Finishes or forgets each pending entry. The caller holds the account's lock."""
+    """Finishes each entry whose outcome is open, if it took effect.
+
+    The caller holds the account's lock.
+    """
     pending = journal.pending(state)
     if not pending:
         return {}
-    await asyncio.sleep(GRACE_SECONDS)
+    if journal.has_unchecked(state):
+        await let_server_finish()
     await session.confirm_directory()
     steps = {number: one for number, one in pending.items() if isinstance(one, Entry)}
     outcomes: dict[int, Entry | MailboxEntry | None] = {
@@ -241,8 +261,13 @@ async def settle_pending(session: Session, state: State) -> dict[int, Entry | Ma
         for number, one in pending.items()
         if isinstance(one, MailboxEntry)
     }
-    outcomes |= await _check(organizer_for(session), steps, interrupted=True)
-    journal.conclude(state, outcomes)
+    for outcome in outcomes.values():
+        if isinstance(outcome, MailboxEntry):
+            await carry_over_subscriptions(
+                session, outcome, await subscribed_within(session, outcome)
+            )
+    outcomes |= await _check(organizer_for(session), steps, Report(), interrupted=True)
+    journal.conclude(state, outcomes, interrupted=True)
     return outcomes
 
 
@@ -265,7 +290,17 @@ async def _find(
     if not mailboxes:
         return found
     surveyed = await survey(session, [one.subject for one in found.values()], mailboxes)
-    return {ref: where for ref, where in zip(found, surveyed, strict=True) if where.here}
+    sifted = await organizer.without_twins(surveyed, intent.outline)
+    return {ref: where for ref, where in zip(found, sifted, strict=True) if where.here}
+
+
+def _one_of_each_identity(jobs: Sequence[Job]) -> list[Job]:
+    """Twins take turns: once they lie in one mailbox, only the order tells whose copy is whose."""
+    first: dict[Identity, Job] = {}
+    for job in jobs:
+        if job.steps:
+            first.setdefault(job.steps[0].subject.identity, job)
+    return list(first.values())
 
 
 def _is_plain(where: Whereabouts) -> bool:
@@ -275,6 +310,7 @@ def _is_plain(where: Whereabouts) -> bool:
 def _entry(organizer: Organizer, where: Whereabouts, planned: Planned) -> Entry:
     step, target = planned.step, organizer.directory.named(planned.step.target)
     version = organizer.session.versions.get(target) if target and not where.presumed else None
+    former = where if step.source else planned if planned.undoes else None
     return Entry(
         subject=where.subject,
         step=step,
@@ -282,20 +318,21 @@ def _entry(organizer: Organizer, where: Whereabouts, planned: Planned) -> Entry:
         floor=version.uidnext if version else 0,
         discards=bool(target and target.discarded),
         undoes=planned.undoes,
+        former_uid=former.subject.uid if former and target else 0,
         needless=where.presumed
         and bool(where.here and step.flag and (step.flag in where.here.flags) == step.value),
     )
 
 
 async def _check(
-    organizer: Organizer, entries: Mapping[int, Entry], *, interrupted: bool
+    organizer: Organizer, entries: Mapping[int, Entry], report: Report, *, interrupted: bool
 ) -> dict[int, Entry | None]:
     if not entries:
         return {}
     mailboxes = organizer.mailboxes_to_survey({one.step for one in entries.values()})
     surveyed = await survey(organizer.session, [one.subject for one in entries.values()], mailboxes)
     pairs = list(zip(entries.values(), surveyed, strict=True))
-    subjects = await organizer.conclude(pairs, interrupted=interrupted)
+    subjects = await organizer.conclude(pairs, report, interrupted=interrupted)
     return {
         number: replace(entry, subject=subject) if subject and not entry.needless else None
         for (number, entry), subject in zip(entries.items(), subjects, strict=True)

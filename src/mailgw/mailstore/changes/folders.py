@@ -13,7 +13,14 @@ from mailgw.mailstore.changes.organizer import (
     changed_since,
     per_mailbox,
 )
-from mailgw.mailstore.changes.survey import Copy, Whereabouts, same_bytes, subject_at, survey
+from mailgw.mailstore.changes.survey import (
+    Copy,
+    Whereabouts,
+    drop_twins,
+    same_bytes,
+    subject_at,
+    survey,
+)
 from mailgw.model.changes import Entry, Step, Subject, Verb
 from mailgw.model.mailbox import Kind, Mailbox
 from mailgw.model.query import DELETED
@@ -32,6 +39,18 @@ class Folders(Organizer):
 
     def key(self, where: Whereabouts) -> object:
         return where.subject
+
+    async def without_twins(
+        self, surveyed: Sequence[Whereabouts], steps: Collection[Step]
+    ) -> Sequence[Whereabouts]:
+        labels = self.named_by([step for step in steps if step.verb is not Verb.MOVE])
+
+        def doubted(where: Whereabouts) -> list[Copy]:
+            real = [one for one in where.copies if one.is_live and one.mailbox.kind is Kind.FOLDER]
+            must_choose = where.here not in real and (len(real) > 1 or where.subject.digest)
+            return [one for one in real if must_choose or one.mailbox in labels]
+
+        return await drop_twins(self.session, [(where, doubted(where)) for where in surveyed])
 
     def may_presume(self, steps: Collection[Step]) -> bool:
         # UIDVALIDITY vouches for the UIDs, and the server itself spares what is flagged \Deleted.
@@ -70,17 +89,16 @@ class Folders(Organizer):
 
     def found_again(self, where: Whereabouts, step: Step) -> Whereabouts:
         subject = where.subject
-        # An earlier undo may have brought it back under a higher UID. A lower one is another copy.
-        returned = [
-            one
-            for one in where.live_in(subject.mailbox)
-            if one.uid > subject.uid or one.uidvalidity != subject.uidvalidity
-        ]
-        copy = where.here if where.here and where.here.is_live else next(reversed(returned), None)
+        held = where.live_in(subject.mailbox)
+        renumbered = [one for one in held if one.uidvalidity != subject.uidvalidity]
         if step.verb is Verb.ADD_LABEL:
-            if copy:
+            if renumbered or any(one.uid >= subject.uid for one in held):
                 raise changed_since("it has been given that label again")
             return where.at(self.acting_copy(where))
+        # Under any other UID it is a twin, or the user has moved it.
+        copy = where.here if where.here in held else None
+        if len(renumbered) == 1:
+            copy = renumbered[0]
         if not copy:
             raise changed_since(f"it has left {subject.mailbox}")
         if step.verb is Verb.FLAG and (step.flag in copy.flags) == step.value:
@@ -116,10 +134,9 @@ class Folders(Organizer):
                 await self.remove(subjects, report)
 
     async def conclude(
-        self, surveyed: Sequence[tuple[Entry, Whereabouts]], *, interrupted: bool
+        self, surveyed: Sequence[tuple[Entry, Whereabouts]], report: Report, *, interrupted: bool
     ) -> list[Subject | None]:
-        claimed: set[Copy] = set()
-        arrivals = [self._new_copy(entry, where, claimed) for entry, where in surveyed]
+        arrivals = [_new_copy(entry, where) for entry, where in surveyed]
         await self._restore_flags(
             [
                 (entry.step, copy)
@@ -128,8 +145,10 @@ class Folders(Organizer):
             ]
         )
         if spare := await self._spare_sources(surveyed, arrivals, interrupted):
-            await self.remove(spare, Report())
+            await self.remove(spare, report)
             after = await survey(self.session, [entry.subject for entry, _ in surveyed], ())
+            if report.refusal:  # A source that cannot go must not leave the message doubled.
+                await self.remove(_needless_copies(after, arrivals, set(spare)), Report())
         else:
             after = [where for _, where in surveyed]
         return [
@@ -186,15 +205,6 @@ class Folders(Organizer):
             arrived = Copy(target, uidvalidity, new_uids[copy.uid], copy.flags)
             report.done[subjects[copy]] = subject_at(subjects[copy], arrived)
 
-    def _new_copy(self, entry: Entry, where: Whereabouts, claimed: set[Copy]) -> Copy | None:
-        fresh = [
-            one
-            for one in where.live_in(entry.step.target)
-            if one.uid >= entry.floor and one not in claimed
-        ]
-        claimed.update(fresh[-1:])
-        return fresh[-1] if fresh else None
-
     async def _restore_flags(self, arrived: Sequence[tuple[Step, Copy]]) -> None:
         for step, copy in arrived:
             if step.flags is not None and set(step.flags) != copy.flags:
@@ -227,6 +237,11 @@ class Folders(Organizer):
         return flagged + [source for (source, _), sure in zip(pairs, same, strict=True) if sure]
 
 
+def _new_copy(entry: Entry, where: Whereabouts) -> Copy | None:
+    fresh = [one for one in where.live_in(entry.step.target) if one.uid >= entry.floor]
+    return fresh[-1] if fresh else None
+
+
 def _others(where: Whereabouts, step: Step) -> list[Copy]:
     return [
         one
@@ -235,6 +250,16 @@ def _others(where: Whereabouts, step: Step) -> list[Copy]:
         and one.mailbox.name != step.source
         and one.mailbox.kind is Kind.FOLDER
         and not one.mailbox.discarded
+    ]
+
+
+def _needless_copies(
+    after: Sequence[Whereabouts], arrivals: Sequence[Copy | None], sources: Collection[Copy]
+) -> list[Copy]:
+    return [
+        arrived
+        for where, arrived in zip(after, arrivals, strict=True)
+        if arrived and where.here and where.here.is_live and where.here in sources
     ]
 
 

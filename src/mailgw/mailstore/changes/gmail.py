@@ -48,7 +48,7 @@ class Gmail(Labelled):
 
     async def obstacles(self, tasks: Sequence[Task]) -> dict[Subject, str]:
         return await super().obstacles(tasks) | {
-            where.subject: "No other mailbox shows it. Turn on All Mail for IMAP in Gmail's settings."
+            where.subject: "No other mailbox shows it. Show All Mail in Gmail's IMAP settings."
             for where, step in tasks
             if step.verb is Verb.REMOVE_LABEL and not _seen_elsewhere(where, step.source)
         }

@@ -98,14 +98,14 @@ class Labelled(Organizer):
                 await self.remove(group, report)
 
     async def conclude(
-        self, surveyed: Sequence[tuple[Entry, Whereabouts]], *, interrupted: bool
+        self, surveyed: Sequence[tuple[Entry, Whereabouts]], report: Report, *, interrupted: bool
     ) -> list[Subject | None]:
         after = [where for _, where in surveyed]
         unexpunged = [
             copy for entry, where in surveyed for copy in self.leftovers(entry.step, where)
         ]
         if unexpunged:
-            await self.remove(unexpunged, Report())
+            await self.remove(unexpunged, report)
             steps = {entry.step for entry, _ in surveyed}
             subjects = [entry.subject for entry, _ in surveyed]
             after = await survey(self.session, subjects, self.mailboxes_to_survey(steps))

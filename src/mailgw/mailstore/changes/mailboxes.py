@@ -86,10 +86,34 @@ async def carry_out(session: Session, entry: MailboxEntry) -> None:
         await session.visit([(inbox, ())])  # Some servers hang up when their open mailbox goes.
     names = [name for name in (old, new) if name]
     verb = "RENAME" if old and new else "CREATE" if new else "DELETE"
+    subscribed = await subscribed_within(session, entry)  # Cyrus lists only those that exist.
     (await session.connection.run(Command(verb, *names))).check(f"{verb.lower()} the mailbox")
-    # Mail apps show only subscribed mailboxes. A server without subscriptions may refuse these.
-    subscriptions = (Command("UNSUBSCRIBE", old), Command("SUBSCRIBE", new))
-    await session.connection.run(*(one for one in subscriptions if one.arguments[0]))
+    await carry_over_subscriptions(session, entry, subscribed)
+
+
+async def subscribed_within(session: Session, entry: MailboxEntry) -> set[str]:
+    """The subscribed mailboxes that a rename takes along."""
+    if not (entry.old_name and entry.new_name):
+        return set()
+    replies = await session.connection.run(Command("LSUB", "", "*"))
+    names = (decoded_name(one.wire_name) for one in replies.listed("LSUB"))
+    return {name for name in names if session.directory.is_within(name, entry.old_name)}
+
+
+async def carry_over_subscriptions(
+    session: Session, entry: MailboxEntry, subscribed: set[str]
+) -> None:
+    """Mail apps show only subscribed mailboxes, and RENAME leaves subscriptions as they are.
+
+    A server without subscriptions may refuse all of this.
+    """
+    directory, old, new = session.directory, entry.old_name, entry.new_name
+    gone = {old, *subscribed} if old else set()
+    added = {new, *(directory.renamed(name, old, new) for name in gone)} if new else set()
+    await session.connection.run(
+        *(Command("SUBSCRIBE", wire_name_of(name)) for name in sorted(added)),
+        *(Command("UNSUBSCRIBE", wire_name_of(name)) for name in sorted(gone)),
+    )
 
 
 async def _root(session: Session, kind: Kind) -> str:

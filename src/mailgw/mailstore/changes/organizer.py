@@ -57,6 +57,12 @@ class Organizer(abc.ABC):
         """Equal where two refs name the same thing."""
         return where.subject.identity
 
+    async def without_twins(
+        self, surveyed: Sequence[Whereabouts], steps: Collection[Step]
+    ) -> Sequence[Whereabouts]:
+        """Where identity is no proof, drops the copies that such steps would mistake for it."""
+        return surveyed
+
     def may_presume(self, steps: Collection[Step]) -> bool:
         """Whether such steps are safe without first looking at the server."""
         return False
@@ -103,7 +109,7 @@ class Organizer(abc.ABC):
 
     @abc.abstractmethod
     async def conclude(
-        self, surveyed: Sequence[tuple[Entry, Whereabouts]], *, interrupted: bool
+        self, surveyed: Sequence[tuple[Entry, Whereabouts]], report: Report, *, interrupted: bool
     ) -> list[Subject | None]:
         """Finishes what is half done. For each step, where the message is if it took effect."""
 

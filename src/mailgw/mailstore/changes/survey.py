@@ -59,8 +59,8 @@ class Whereabouts:
 
 
 def subject_at(subject: Subject, copy: Copy) -> Subject:
-    place = copy.mailbox.name, copy.uidvalidity, copy.uid
-    return Subject(subject.identity, subject.arrival, subject.size, subject.stamp, *place)
+    facts = subject.identity, subject.arrival, subject.size, subject.stamp
+    return Subject(*facts, copy.mailbox.name, copy.uidvalidity, copy.uid, subject.digest)
 
 
 def presume(session: Session, ref: Ref) -> Whereabouts | None:
@@ -131,6 +131,26 @@ async def same_bytes(session: Session, pairs: Sequence[tuple[Copy, Copy]]) -> li
         first.place in digests and digests[first.place] == digests.get(second.place)
         for first, second in pairs
     ]
+
+
+async def drop_twins(
+    session: Session, doubted: Sequence[tuple[Whereabouts, Collection[Copy]]]
+) -> list[Whereabouts]:
+    """Each message without those of the doubted copies that hold other bytes than it does."""
+    places = {one.place for _, copies in doubted for one in copies}
+    places |= {where.here.place for where, copies in doubted if copies and where.here}
+    digests = {
+        place: digest.hex()
+        for place, digest in (await envelopes.fetch_digests(session, places)).items()
+    }
+    sifted = []
+    for where, copies in doubted:
+        own = where.subject.digest or (digests.get(where.here.place, "") if where.here else "")
+        kept = (one for one in where.copies if one not in copies or digests.get(one.place) == own)
+        sifted.append(
+            replace(where, subject=replace(where.subject, digest=own), copies=tuple(kept))
+        )
+    return sifted
 
 
 async def _candidates(

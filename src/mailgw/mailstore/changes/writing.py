@@ -29,10 +29,16 @@ def on_live(
     if not session.offers("SEARCHRES"):
         return on(session, copies, name, *arguments)
     save = Syntax("RETURN (SAVE) UNDELETED UID")
+    # A search that is answered with BAD leaves $ as it was, so nothing may be left in it.
+    forget = Command("UID SEARCH", Syntax("RETURN (SAVE) NOT ALL"))
     return [
         command
         for uids in session.uid_sets(one.uid for one in copies)
-        for command in (Command("UID SEARCH", save, uids), Command(name, Syntax("$"), *arguments))
+        for command in (
+            Command("UID SEARCH", save, uids),
+            Command(name, Syntax("$"), *arguments),
+            forget,
+        )
     ]
 
 

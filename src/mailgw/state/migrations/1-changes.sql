@@ -26,12 +26,13 @@ CREATE TABLE entries (
     id INTEGER PRIMARY KEY,
     change TEXT NOT NULL REFERENCES changes ON DELETE CASCADE,
     time REAL NOT NULL,
-    status TEXT NOT NULL CHECK (status IN ('pending', 'done', 'undone')),
+    -- Doubtful: interrupted, and without effect when it was last checked.
+    status TEXT NOT NULL CHECK (status IN ('pending', 'doubtful', 'done', 'undone')),
     discards INTEGER NOT NULL,
     details TEXT NOT NULL  -- JSON
 );
 CREATE INDEX entries_of_change ON entries (change, status);
-CREATE INDEX entries_pending ON entries (status) WHERE status = 'pending';
+CREATE INDEX entries_pending ON entries (status) WHERE status IN ('pending', 'doubtful');
 CREATE INDEX entries_discarding ON entries (time) WHERE discards;
 
 -- Mail that mailgw itself put into a mailbox, which is therefore not new mail there.
