@@ -280,3 +280,18 @@ async def test_a_mailbox_that_will_not_open_is_reported_and_the_rest_answers(ser
         result = await (await connect(user.via(tap))).call("search_messages", query="zurich")
     assert (result["total"], result.get("matched_by")) == (1, None)
     assert "Archive: Locked" in result["incomplete"]
+
+
+async def test_no_call_waits_long_for_the_key(user, connect, monkeypatch):
+    unlocked = asyncio.Event()
+
+    async def key_from_a_locked_keyring(_account):
+        await unlocked.wait()
+        return bytes(32)
+
+    monkeypatch.setattr(sync.secrets, "index_key", key_from_a_locked_keyring)
+    assistant = await connect(user)
+    for matched_by in ("server", None):
+        result = await assistant.call("search_messages", query="first")
+        assert (result["total"], result.get("matched_by")) == (1, matched_by)
+        unlocked.set()

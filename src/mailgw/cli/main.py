@@ -3,6 +3,7 @@
 Command modules import their operations inside each command, so that `serve` starts quickly.
 """
 
+import gc
 import sys
 
 import typer
@@ -20,6 +21,8 @@ for commands in (accounts, doctor, install, serve, token, demo, mail, sync, appr
 
 
 def main() -> None:
+    # Imports and large replies make many objects and few cycles, so collecting often is waste.
+    gc.set_threshold(50_000)
     try:
         app()
     except MailgwError as error:

@@ -31,6 +31,8 @@ SHARE_OF_DAILY_LIMIT = 0.4
 
 _BATCH_BYTES = 8 * 2**20
 _ACCOUNTS_AT_ONCE = 2
+# A keyring may be asking the user, and many accounts queue for scrypt. No call waits for that.
+_KEY_SECONDS = 2.0
 _PAUSE_AFTER_FAILURE = 60
 _LOCK_POLL_SECONDS = 0.5
 _MAX_PASSES = 10
@@ -65,7 +67,7 @@ class Indexer:
         self._opened = opened
         self._path = paths.index_file(opened.account.key)
         self._index: Index | None = None
-        self._opening = asyncio.Lock()
+        self._opening: asyncio.Task[None] | None = None
         self._unusable_until = 0.0
         self._task: asyncio.Task[None] | None = None
         self._wanted = False
@@ -73,34 +75,43 @@ class Indexer:
         # Whether so much waits that a call need not try to catch up by itself.
         self.has_backlog = False
 
-    async def index(self, _logged_in: Session) -> Index:
+    async def index(self, _logged_in: Session, patience: float | None = _KEY_SECONDS) -> Index:
         """Only after a login: a mistyped password would give a wrong key, and that erases it."""
         if time.monotonic() < self._unusable_until:
             raise IndexUnavailable(self.problem)
-        async with self._opening:
+        if self._index is None:
+            opening = self._opening = self._opening or asyncio.create_task(self._open())
+            if not (await asyncio.wait([opening], timeout=patience))[0]:
+                raise IndexUnavailable("The index is waiting for its key.", passing=True)
             if self._index is None:
-                try:
-                    self._index = Index(self._path, await secrets.index_key(self._opened.account))
-                except MailgwError as error:
-                    raise IndexUnavailable(f"The index has no key: {error}") from error
-                self.wake()
-            return self._index
+                self._opening = None
+                raise IndexUnavailable(self.problem)
+        return self._index
+
+    async def _open(self) -> None:
+        try:
+            self._index = Index(self._path, await secrets.index_key(self._opened.account))
+            self.wake()
+        except MailgwError as error:
+            self.problem = f"The index has no key: {error}"
 
     def note_failure(self, error: IndexUnavailable) -> None:
-        self.problem, self.has_backlog = str(error), False
-        if not error.erased and time.monotonic() >= self._unusable_until:
+        self.has_backlog = False
+        if not error.passing and time.monotonic() >= self._unusable_until:
+            self.problem = str(error)
             self._unusable_until = time.monotonic() + _PAUSE_AFTER_FAILURE
 
     def wake(self) -> None:
         """Has the background sync look for work, in a process that lives long enough for it."""
         self._wanted = True
-        if self._opened.shared.in_background and (self._task is None or self._task.done()):
+        idle = self._task is None or self._task.done()
+        if self._opened.shared.in_background and self._index and idle:
             self._task = asyncio.create_task(self._in_background(), context=contextvars.Context())
 
     async def close(self) -> None:
-        if self._task:
-            self._task.cancel()
-            await asyncio.wait([self._task])
+        for task in filter(None, (self._opening, self._task)):
+            task.cancel()
+            await asyncio.wait([task])
         if self._index:
             await self._index.close()
 
@@ -109,7 +120,7 @@ class Indexer:
         builders = self._opened.shared.keep(Builders)
         lock = filelock.FileLock(self._path.with_suffix(".lock"), mode=0o600)
         paths.make_private_dir(self._path.parent)
-        index = await self._opened.store.run(self.index)
+        index = await self._opened.store.run(partial(self.index, patience=None))
         while not _try(lock):
             await report(*await index.read(messages.progress))
             await asyncio.sleep(_LOCK_POLL_SECONDS)
@@ -122,7 +133,7 @@ class Indexer:
                 except MailboxesChanged:
                     continue
                 except IndexUnavailable as error:
-                    if not error.erased:
+                    if not error.passing:
                         raise
             self.problem = ""
         finally:
@@ -240,7 +251,7 @@ async def index_state(opened: OpenAccount) -> IndexState:
     try:
         return await opened.store.run(operation)
     except IndexUnavailable as error:
-        return IndexState("unavailable", problem=str(error))
+        return IndexState("building" if error.passing else "unavailable", problem=str(error))
 
 
 async def _list_all(index: Index, session: Session) -> list[str]:

@@ -24,17 +24,17 @@ FORMAT = 1
 
 _CACHE_KIB = 48 * 1024
 # Shared by all indexes of a process, however many accounts it serves.
-_ALL_CACHES_BYTES = 128 * 2**20
+_ALL_CACHES_BYTES = 64 * 2**20
 _BUSY_SECONDS = 5
 
 
 class IndexUnavailable(MailgwError):
     """The server answers instead."""
 
-    def __init__(self, message: str, *, erased: bool = False) -> None:
+    def __init__(self, message: str, *, passing: bool = False) -> None:
         super().__init__(message)
-        # It was damaged, and can be built again at once.
-        self.erased = erased
+        # Worth another try at once, as when a damaged index has been erased.
+        self.passing = passing
 
 
 class Index:
@@ -89,7 +89,7 @@ class Index:
                 raise IndexUnavailable(
                     f"The index in {self._path.parent} cannot be used ({error}). Check that the "
                     "disk has room. Searches go to the server meanwhile.",
-                    erased=_is_damage(error),
+                    passing=_is_damage(error),
                 ) from error
 
     def _begin(self, db: Connection, begin: str) -> None:
