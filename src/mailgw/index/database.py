@@ -158,6 +158,6 @@ class Index:
 
 
 def _is_damage(error: BaseException) -> bool:
-    """As opposed to a full disk or a busy file, after which the index is as good as before."""
-    passing = ("full", "locked", "disk i/o", "unable to open", "readonly")
-    return not isinstance(error, OSError) and not any(one in str(error).lower() for one in passing)
+    """SQLCipher reports a page that fails its checksum in any of these ways."""
+    signs = ("not a database", "malformed", "corrupt", "logic error", "vtable", "another format")
+    return isinstance(error, MemoryError) or any(sign in str(error).lower() for sign in signs)

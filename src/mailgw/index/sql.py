@@ -52,7 +52,7 @@ class Compiled:
             )
             conditions.append("p.message IS NOT NULL")
         if thread is not None:
-            conditions.append(f"p.message IN ({','.join(map(str, thread))})")
+            conditions.append(f"p.message IN {_numbers(thread)}")
         if search.vetoes:
             folders = self._among("p", (one for one in search.scope if one.kind is Kind.FOLDER))
             conditions.append(f"({folders} OR NOT {self._is_in(search.vetoes)})")
@@ -99,11 +99,16 @@ class Compiled:
         if len(wanted) == 1:
             return f"{place}.mailbox = {min(wanted)}"
         test, listed = ("NOT IN", others) if len(others) < len(wanted) else ("IN", wanted)
-        return f"+{place}.mailbox {test} ({','.join(map(str, listed))})"
+        return f"+{place}.mailbox {test} {_numbers(listed)}"
 
     def _bound(self, text: str) -> str:
         self.parameters.append(text)
         return f"?{len(self.parameters)}"
+
+
+def _numbers(numbers: Iterable[int]) -> str:
+    """Never empty: SQLite would drop the whole condition, and with it its partial index."""
+    return f"({','.join(map(str, numbers)) or '-1'})"
 
 
 def _is_text(query: q.Query) -> bool:
