@@ -57,7 +57,7 @@ def test_mail_enclosed_in_base64_is_shown():
         b"Subject: Lease\r\n" + multipart("mixed", plain("Rent"), file("a.pdf"))
     )
     text = text_of(multipart("mixed", plain("See"), part("message/rfc822", inner, BASE64)))
-    assert text.endswith("Subject: Lease\n\nRent\n\n[Files inside the enclosed mail: a.pdf]")
+    assert text.endswith("Subject: Lease\n\nRent")
 
 
 def test_bounce_with_a_folded_reason_and_returned_headers():

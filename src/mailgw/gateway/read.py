@@ -1,6 +1,6 @@
 """Reading one message."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, TypeVar
 
@@ -95,13 +95,7 @@ async def get_message(gateway: Gateway, ref: str, account: str, view: View, offs
 def reading(gateway: Gateway, opened: OpenAccount, hit: Hit, content: Content) -> Reading:
     """All but the text."""
     common = heading(opened.account, hit, name_account=len(gateway.accounts) > 1, name_mailbox=True)
-    files = as_many_as_fit(
-        (
-            replace(file, name=shortened(file.name, 255), type=shortened(file.type, 100))
-            for file in content.attachments
-        ),
-        _ATTACHMENT_CHARACTERS,
-    )
+    files = listed_files(content.attachments)
     return Reading(
         **vars(common),
         to=_people(hit.envelope.to),
@@ -113,6 +107,14 @@ def reading(gateway: Gateway, opened: OpenAccount, hit: Hit, content: Content) -
         encrypted=content.encrypted,
         incomplete=content.problem,
     )
+
+
+def listed_files(files: Iterable[AttachmentInfo]) -> list[AttachmentInfo]:
+    short = (
+        replace(file, name=shortened(file.name, 255), type=shortened(file.type, 100))
+        for file in files
+    )
+    return as_many_as_fit(short, _ATTACHMENT_CHARACTERS)
 
 
 def _people(people: Sequence[str]) -> list[str]:

@@ -2,14 +2,21 @@
 
 import mimetypes
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cache
 
-from mailgw.message.layout import MAIL_TYPES, TEXT_TYPES, shown_parts
+from mailgw.message.layout import MAIL_TYPES, TEXT_TYPES, is_opaque_signed, is_shown, shown_parts
 from mailgw.message.outline import structure
-from mailgw.message.parts import Message, Part
+from mailgw.message.parts import Message, Part, parse
+from mailgw.message.signed import signed_content
 from mailgw.message.transfer import undo_transfer_encoding
 from mailgw.model.errors import LimitExceeded, NotFound
+from mailgw.model.mail import AttachmentInfo
+
+MAX_UNWRAPPING = 4
+# Joins the id of a part that servers cannot see into with a section inside it.
+INSIDE = "/"
 
 _SIGNATURES = frozenset(
     {"application/pkcs7-signature", "application/x-pkcs7-signature", "application/pgp-signature"}
@@ -19,12 +26,16 @@ _PLUMBING = frozenset({"application/pgp-encrypted", "application/applefile"})
 
 @dataclass(frozen=True, slots=True)
 class Attachment:
-    id: str  # The IMAP section.
+    id: str  # The IMAP section, and after each INSIDE a section of the mail that it wraps.
     name: str  # As the sender gave it, so not safe as a path.
     type: str
     size: int  # Decoded; estimated where the body was not downloaded.
     inline: bool
     part: Part
+
+    @property
+    def info(self) -> AttachmentInfo:
+        return AttachmentInfo(self.id, self.name, self.type, self.size)
 
 
 def attachments(message: Message) -> list[Attachment]:
@@ -41,6 +52,30 @@ def attachments(message: Message) -> list[Attachment]:
     ]
 
 
+def reachable_files(message: Message, prefix: str = "") -> list[Attachment]:
+    """Also those inside shown mail that is wrapped in a transfer encoding or a signature."""
+    files = []
+    for file in attachments(message):
+        files.append(file := replace(file, id=prefix + file.id) if prefix else file)
+        part = file.part
+        is_wrapper = part.content_type in MAIL_TYPES or is_opaque_signed(part)
+        if is_wrapper and is_shown(part) and part.source is not None:
+            files += files_inside(file, decoded(part)) if not part.children else ()
+    return files
+
+
+def files_inside(file: Attachment, content: bytes) -> list[Attachment]:
+    """The files of the mail that `content` is, with ids that lead to them."""
+    if file.id.count(INSIDE) < MAX_UNWRAPPING:
+        with suppress(LimitExceeded):  # Reading its text reports this.
+            return reachable_files(parse(unwrapped_mail(file.part, content)), file.id + INSIDE)
+    return []
+
+
+def unwrapped_mail(part: Part, content: bytes) -> bytes:
+    return signed_content(content) if is_opaque_signed(part) else content
+
+
 def attachment_count(bodystructure: object) -> int:
     """What a person would call attachments: no embedded pictures, signatures or bounced mail."""
     try:
@@ -52,8 +87,6 @@ def attachment_count(bodystructure: object) -> int:
 
 def count_files(root: Part) -> int:
     """`attachment_count` for a tree that is already parsed."""
-    if not root.children and root.content_type in TEXT_TYPES and not root.disposition:
-        return int(bool(root.filename))
     return sum(
         not _is_embedded(part, parent)
         and part.content_type not in _SIGNATURES
@@ -72,6 +105,8 @@ def decoded(part: Part, body: bytes | None = None) -> bytes:
 
 def _files(root: Part, into_mail: bool) -> Iterator[tuple[Part, str]]:
     """Each file, with the type of the multipart that holds it."""
+    if root.content_type in TEXT_TYPES and not (root.filename or root.disposition):
+        return
     shown = {part.section for part in shown_parts(root)}
     pending = [(root, "")]
     while pending:
@@ -82,13 +117,13 @@ def _files(root: Part, into_mail: bool) -> Iterator[tuple[Part, str]]:
             pending += ((child, part.content_type) for child in reversed(part.children))
 
 
-def _is_file(part: Part, parent: str, is_shown: bool) -> bool:
+def _is_file(part: Part, parent: str, is_in_text: bool) -> bool:
     if part.content_type in _PLUMBING:
         return False
     if part.filename or part.disposition == "attachment" or part.content_type in MAIL_TYPES:
         return True
     is_other_wording = parent == "multipart/alternative" and part.content_type.startswith("text/")
-    return not is_shown and not is_other_wording
+    return not is_in_text and not is_other_wording
 
 
 def _is_embedded(part: Part, parent: str) -> bool:

@@ -5,23 +5,20 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from mailgw.message import layout
-from mailgw.message.attachments import attachments, decoded
+from mailgw.message.attachments import MAX_UNWRAPPING, decoded, unwrapped_mail
 from mailgw.message.calendar import calendar_to_text
-from mailgw.message.charsets import decode_text
+from mailgw.message.charsets import decode_markup, decode_text
 from mailgw.message.flowed import unflow, unix_lines
 from mailgw.message.headers import Headers
 from mailgw.message.html import Anchor, read_html
 from mailgw.message.invisible import strip_invisible
 from mailgw.message.parts import Message, Part, parse
-from mailgw.message.signed import signed_content
 from mailgw.message.words import decode_words
 
 ENCLOSED_MARK = "---------- Forwarded message ----------"
 _RETURNED_MARK = "---------- Returned message ----------"
 _ENCRYPTED = "[This message is encrypted. Open it in a mail client that holds the key.]"
-_MAX_UNWRAPPING = 4
 
-_META_CHARSET = re.compile(rb"""<meta[^<>]{0,200}?charset\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
 _PGP_MESSAGE = re.compile(
     r"^-----BEGIN PGP MESSAGE-----.*?(?:-----END PGP MESSAGE-----|\Z)", re.MULTILINE | re.DOTALL
 )
@@ -89,7 +86,7 @@ def _root(part: Part, unwrapped: int) -> list[Piece]:
 def _sealed(parts: Iterable[Part]) -> list[Piece]:
     """What to say of S/MIME content that cannot be shown."""
     return [
-        Piece("[The text is inside the signed attachment. Open it in a mail client.]")
+        Piece("[The text is inside the S/MIME attachment. Use read_attachment.]")
         if layout.is_opaque_signed(part)
         else Piece(_ENCRYPTED, encrypted=True)
         for part in parts
@@ -150,15 +147,14 @@ def _choose(alternatives: list[Part], unwrapped: int) -> list[Piece]:
 def _unwrap(part: Part, unwrapped: int) -> list[Piece]:
     """Mail inside a transfer encoding or a signature, which has no sections on the server."""
     is_signed = part.content_type in layout.SMIME_TYPES
-    raw = signed_content(decoded(part)) if is_signed else decoded(part)
-    if not raw or unwrapped > _MAX_UNWRAPPING:
+    raw = unwrapped_mail(part, decoded(part))
+    if is_signed and not raw and "smime-type" not in part.parameters:
+        return [Piece(_ENCRYPTED, encrypted=True)]
+    if not raw or unwrapped > MAX_UNWRAPPING:
         return [Piece("[Enclosed content could not be shown. Save the attachment to open it.]")]
     mail = parse(raw)
     found = [] if is_signed else [_heading(ENCLOSED_MARK, mail.headers)]
-    found += _root(mail.root, unwrapped)
-    if names := ", ".join(file.name for file in attachments(mail)):
-        found.append(Piece(f"[Files inside the enclosed mail: {names}]"))
-    return found
+    return found + _root(mail.root, unwrapped)
 
 
 def _heading(mark: str, headers: Headers | None) -> Piece:
@@ -177,6 +173,8 @@ def _leaf(part: Part) -> Piece:
     if kind in layout.HEADER_TYPES:
         return _heading(_RETURNED_MARK, Headers.parse(decoded(part).lstrip()))
     text = _text(part)
+    if part.filename and ("%PDF-" in text[:16] or "\0" in text[:1024]):
+        return Piece("")  # A file that a script declared as text.
     if kind == "text/html":
         page = read_html(text, shorten_links=True)
         seen, encrypted = _without_ciphertext(page.text)
@@ -197,14 +195,8 @@ def _leaf(part: Part) -> Piece:
 
 
 def _text(part: Part) -> str:
-    data, charset = decoded(part), part.charset
-    # A server reports us-ascii for a part that declares nothing.
-    if part.content_type == "text/html" and (charset or "us-ascii").lower() == "us-ascii":
-        meta = _META_CHARSET.search(data, 0, 4096)
-        # A page that can be read as ASCII is not the UTF-16 that Word says it is.
-        if meta and not meta[1].lower().startswith((b"unicode", b"utf-16")):
-            charset = meta[1].decode()
-    return decode_text(data, charset)
+    decode = decode_markup if part.content_type == "text/html" else decode_text
+    return decode(decoded(part), part.charset)
 
 
 def _without_ciphertext(text: str) -> tuple[str, bool]:

@@ -1,8 +1,11 @@
 """Invitations and other iCalendar data (RFC 5545) as a few readable lines."""
 
 import re
+import threading
 from datetime import UTC, date, datetime, timedelta
+from functools import cache
 from typing import Any
+from zoneinfo import available_timezones
 
 from mailgw.message.addresses import Address
 from mailgw.message.invisible import one_line, strip_invisible
@@ -14,16 +17,21 @@ _TITLES = {
     "COUNTER": "Proposed new time",
 }
 _ANSWERS = ("ACCEPTED", "DECLINED", "TENTATIVE", "DELEGATED")
+MAX_ZONE_RULES = 24  # In zones that the calendar defines itself. Outlook writes two for each.
+_ONCE_A_YEAR = re.compile(
+    r"FREQ=YEARLY(?:;(?:UNTIL=\w+|(?:COUNT|INTERVAL|BYMONTH|BYHOUR|BYMINUTE|BYSECOND)=\d+|WKST=\w+"
+    r"|BYDAY=[+-]?[1-5]?[A-Z]{2}|BYSETPOS=-?\d|BY(?:MONTH|YEAR)DAY=-?\d+(?:,-?\d+){0,6}))*"
+)
+_ZONE_CACHE = threading.Lock()
+_known_zones = cache(available_timezones)
 _UNREADABLE = "[This calendar data is damaged, so it is shown as it was written.]"
 
 
 def calendar_to_text(text: str) -> str:
-    from icalendar import Calendar
-
     try:
         entries = [
             _entry(component, str(calendar.get("method", "")).upper())
-            for calendar in Calendar.from_ical(text.lstrip("\ufeff").encode(), multiple=True)
+            for calendar in _parse(text)
             for component in calendar.walk()
             if component.name in ("VEVENT", "VTODO", "VJOURNAL")
         ]
@@ -32,6 +40,27 @@ def calendar_to_text(text: str) -> str:
     if not entries and text.strip():
         entries = [_UNREADABLE, re.sub(r"\r?\n[ \t]", "", text).strip()]
     return strip_invisible("\n\n".join(entries))[0]
+
+
+def _parse(text: str) -> list[Any]:
+    from icalendar import Calendar
+    from icalendar.timezone import tzp
+
+    # icalendar keeps a zone for good under its name, and Outlook gives one name to many zones.
+    with _ZONE_CACHE:
+        tzp.use_default()
+        calendars = Calendar.from_ical(text.lstrip("\ufeff").encode(), multiple=True)
+    rules = [
+        rule.to_ical().decode()
+        for calendar in calendars
+        for zone in calendar.walk("VTIMEZONE")
+        if str(zone.get("tzid")) not in _known_zones()
+        for period in zone.subcomponents
+        for rule in _all(period, "rrule") + _all(period, "exrule")
+    ]
+    if len(rules) > MAX_ZONE_RULES or not all(map(_ONCE_A_YEAR.fullmatch, rules)):
+        raise ValueError("Finding an offset in this time zone could take hours.")
+    return list(calendars)
 
 
 def _entry(event: Any, method: str) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from functools import lru_cache
 
 from mailgw.message.addresses import Address, parse_addresses
 from mailgw.message.charsets import decode_text
@@ -41,7 +42,12 @@ class Headers:
     @classmethod
     def parse(cls, raw: bytes) -> "Headers":
         """Anything after the first empty line is ignored."""
-        block = b"\n" + raw[: header_end(raw, 0, len(raw))].removeprefix(b"\xef\xbb\xbf")
+        return cls.of_block(raw[: header_end(raw, 0, len(raw))])
+
+    @classmethod
+    def of_block(cls, header: bytes) -> "Headers":
+        """For a header that is already cut at its `header_end`."""
+        block = b"\n" + header.removeprefix(b"\xef\xbb\xbf")
         return cls(block, block.lower())
 
     def get(self, name: str) -> str:
@@ -55,7 +61,7 @@ class Headers:
 
     def raw(self, name: str) -> str:
         """The first such field, unfolded, with its encoded words left as they are."""
-        return next(self._values(name), "")
+        return next(self._values(name), "") if _needle(name) in self._lowered else ""
 
     def raw_items(self) -> list[tuple[str, str]]:
         return [(name.decode(), self._text(value)) for name, value in _FIELD.findall(self._block)]
@@ -107,7 +113,7 @@ class Headers:
         return value.rpartition("<")[2].partition(">")[0].strip().lower()
 
     def _values(self, name: str) -> Iterator[str]:
-        needle = b"\n" + name.lower().encode("ascii", "replace")
+        needle = _needle(name)
         position = self._lowered.find(needle)
         while position >= 0:
             position += len(needle)
@@ -122,6 +128,11 @@ class Headers:
         # Raw text that is not UTF-8 (RFC 6532) is most likely in the body's charset.
         charset = _CHARSET.search(self._lowered, 0, 65536)
         return decode_text(value, charset[1].decode() if charset else None)
+
+
+@lru_cache(maxsize=128)
+def _needle(name: str) -> bytes:
+    return b"\n" + name.lower().encode("ascii", "replace")
 
 
 def _message_ids(value: str) -> list[str]:

@@ -14,7 +14,7 @@ _CARRIERS = (
 _NOISE_RUN = re.compile(f"[{_NOISE}]+")
 _CARRIER_RUN = re.compile(f"[{_CARRIERS}]+")
 _SUSPECT = re.compile(rf"[{_NOISE}{_CARRIERS}\u2028\u2029]")
-_ASCII_CONTROLS = dict.fromkeys([*range(9), *range(11, 32), 127])
+_PLAIN_ASCII = bytes([9, 10, *range(32, 127)])
 _BLACK_FLAG = "\U0001f3f4"
 # The only tag sequences that are drawn (UTS #51): England, Scotland and Wales.
 _FLAG_TAGS = {
@@ -28,9 +28,9 @@ _EMOJI = re.compile(r"[\u2190-\u2bff\U0001f000-\U0001faff]")
 
 def strip_invisible(text: str) -> tuple[str, bool]:
     """The text as it is seen, and whether anything that could carry a message was removed."""
-    if text.isascii():
-        return text.translate(_ASCII_CONTROLS), False
-    if not _SUSPECT.search(text):
+    # Bytes are sifted many times faster than a pattern can search.
+    unusual = text.encode(errors="surrogatepass").translate(None, _PLAIN_ASCII)
+    if not _SUSPECT.search(unusual.decode(errors="surrogatepass")):
         return text, False
     text = _NOISE_RUN.sub("", text.lstrip("\ufeff"))
     seen = _CARRIER_RUN.sub(_keep_if_needed, text)

@@ -66,7 +66,9 @@ def is_shown(part: Part, is_first: bool = True) -> bool:
 
 
 def is_opaque_signed(part: Part) -> bool:
-    return part.parameters.get("smime-type", "").lower() == "signed-data"
+    """Without `smime-type`, which is optional (RFC 8551 section 3.2.2), only its content tells."""
+    kind = part.parameters.get("smime-type", "signed-data")
+    return part.content_type in SMIME_TYPES and kind.lower() == "signed-data"
 
 
 def shown_parts(root: Part) -> Iterator[Part]:

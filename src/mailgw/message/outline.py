@@ -1,5 +1,6 @@
 """A message known by its header and BODYSTRUCTURE, of which only the text is downloaded."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -19,6 +20,8 @@ from mailgw.message.parts import (
     top_section,
 )
 from mailgw.message.words import join_parameters
+
+_WHOLE_NAME = re.compile(r" |\.[A-Za-z][A-Za-z0-9]{0,3}$")
 
 
 def outline(header: bytes, bodystructure: object) -> Message:
@@ -132,7 +135,7 @@ class _Reader:
                 break
             child = self.part(_list(node), child_section(section, len(children) + 1), depth + 1)
             # Dovecot cuts an unquoted name at its first space, which takes the ending with it.
-            if child.filename and "." not in child.filename and " " not in child.filename:
+            if child.filename and not _WHOLE_NAME.search(child.filename):
                 child = replace(child, filename_may_be_cut=child.content_id == "")
             children.append(child)
         subtype, pairs, *_ = [*fields[len(children) :], None, None]

@@ -115,7 +115,7 @@ class _Parser:
 
     def message(self, start: int, end: int, prefix: str, depth: int) -> Message:
         body = header_end(self.raw, start, end)
-        headers = Headers.parse(self.raw[start:body])
+        headers = Headers.of_block(self.raw[start:body])
         is_multipart = headers.raw("content-type").lower().startswith("multipart/")
         section = top_section(prefix, is_multipart)
         return Message(headers, self.part(headers, body, end, section, depth, "text/plain"))
@@ -135,7 +135,7 @@ class _Parser:
             inner = "message/rfc822" if content_type == "multipart/digest" else "text/plain"
             for first, last in self.spans(parameters.get("boundary", ""), start, end):
                 body = header_end(self.raw, first, last)
-                own = Headers.parse(self.raw[first:body])
+                own = Headers.of_block(self.raw[first:body])
                 number = child_section(section, len(children) + 1)
                 children.append(self.part(own, body, last, number, depth + 1, inner))
         elif encloses_mail(content_type, encoding):

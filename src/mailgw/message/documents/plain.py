@@ -2,14 +2,8 @@
 
 import re
 
-from mailgw.message.charsets import decode_text
-from mailgw.message.documents.document import (
-    HIDDEN_NOTE,
-    Attachment,
-    Document,
-    Unreadable,
-    join_notes,
-)
+from mailgw.message.charsets import decode_markup
+from mailgw.message.documents.document import HIDDEN_NOTE, Attachment, Document, Unreadable
 from mailgw.message.flowed import unix_lines
 
 _HEADER_BLOCK = re.compile(rb"(?:From .*\n)?(?:[!-9;-~]+:.*\n(?:[ \t].*\n)*+)++")
@@ -20,10 +14,6 @@ _HTML_START = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 _TAG = re.compile(r"</\w+>|<br", re.IGNORECASE)
-# A page whose label can be read as ASCII is not the UTF-16 that Word says it is.
-_META_CHARSET = re.compile(
-    rb"""<meta[^<>]{0,200}?charset\s*=\s*["']?(?!unicode|utf-16)([\w-]+)""", re.IGNORECASE
-)
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1f\ufffd]")
 
 
@@ -42,11 +32,8 @@ def is_mail(attachment: Attachment) -> bool:
 def read(attachment: Attachment) -> Document:
     if is_mail(attachment):
         return _mail(attachment.data)
-    meta = _META_CHARSET.search(attachment.data, 0, 4096)
-    charset = attachment.charset
-    if meta and (charset or "us-ascii").lower() == "us-ascii":
-        charset = meta[1].decode()
-    text = unix_lines(decode_text(attachment.data, charset)).lstrip("\ufeff").rstrip("\0")
+    text = unix_lines(decode_markup(attachment.data, attachment.charset))
+    text = text.lstrip("\ufeff").rstrip("\0")
     start, name = text[:8192], attachment.name.lower()
     if len(_CONTROL.findall(start)) > len(start) / 20:
         raise Unreadable("its format is not one that mailgw reads")
@@ -72,15 +59,9 @@ def read(attachment: Attachment) -> Document:
 
 def _mail(data: bytes) -> Document:
     from mailgw.message import body, parts
-    from mailgw.message.attachments import attachments
 
     # Enclosing it gets its sender, date and subject shown, as for any forwarded mail.
     enclosure = parts.parse(b"Content-Type: message/rfc822\r\n\r\n" + data)
     shown = body.render(enclosure)
-    names = ", ".join(file.name for file in attachments(parts.parse(data)))
-    note = join_notes(
-        HIDDEN_NOTE if shown.hidden_text_dropped else "",
-        "The mail has attachments of its own, named at its end." if names else "",
-    )
     text = shown.text.removeprefix(body.ENCLOSED_MARK).strip()
-    return Document("mail", text + (names and f"\n\nAttachments: {names}"), note=note)
+    return Document("mail", text, note=HIDDEN_NOTE if shown.hidden_text_dropped else "")

@@ -6,13 +6,12 @@ from functools import lru_cache
 
 from selectolax.lexbor import LexborHTMLParser, SelectolaxError
 
-from mailgw.model.errors import LimitExceeded
+from mailgw.message.html.selectors import Matcher, check_work
 
 # Property, value, and whether it is !important.
 Declarations = tuple[tuple[str, str, bool], ...]
 
 WINDOW_WIDTH = 1024
-_MAX_MATCHING = 40_000_000  # Selectors times tags.
 _MAX_APPLIED = 1_000_000
 
 _RELEVANT = re.compile(
@@ -61,27 +60,19 @@ def matched_rules(tree: LexborHTMLParser, tag_count: int) -> dict[int, Declarati
         for selector in _SELECTOR.findall(selectors)
         if not _STATE.search(selector)
     ]
-    _check_work(len(rules) * tag_count > _MAX_MATCHING)
+    matcher = Matcher(tree, tag_count, len(rules))
     matched: dict[int, list[tuple[str, str, bool]]] = {}
     applied = 0
     for selector, declared in sorted(rules, key=lambda rule: _specificity(rule[0])):
         try:
-            nodes = tree.css(selector)
+            nodes = matcher.select(selector)
         except SelectolaxError:
             continue  # A client ignores what it cannot parse.
         applied += len(nodes) * len(declared)
-        _check_work(applied > _MAX_APPLIED)
+        check_work(applied > _MAX_APPLIED)
         for node in nodes:
             matched.setdefault(node.mem_id, []).extend(declared)
     return {element: tuple(declared) for element, declared in matched.items()}
-
-
-def _check_work(is_too_much: bool) -> None:
-    if is_too_much:
-        raise LimitExceeded(
-            "This HTML has too many style rules to tell which text is visible, so it was not "
-            "read. Use the html view to look at it."
-        )
 
 
 def _without_comments(css: str) -> str:
@@ -106,7 +97,7 @@ def _rules(sheet: str) -> Iterator[tuple[str, str]]:
         text, position = sheet[position : mark.start()].strip(), mark.end()
         selectors, applies, body = blocks[-1]
         if mark[0] == "{":
-            _check_work(len(blocks) > 100)
+            check_work(len(blocks) > 100)
             if text.startswith("@"):
                 blocks.append((selectors, applies and _at_rule_applies(text.lower()), []))
             else:
@@ -122,7 +113,7 @@ def _rules(sheet: str) -> Iterator[tuple[str, str]]:
 def _nested(outer: str, inner: str) -> str:
     if not outer:
         return inner
-    _check_work(len(outer) * (inner.count("&") + 1) > 2000)
+    check_work(len(outer) * (inner.count("&") + 1) > 2000)
     return inner.replace("&", f":is({outer})") if "&" in inner else f":is({outer}) {inner}"
 
 

@@ -9,7 +9,10 @@ from mailgw.model.errors import LimitExceeded
 
 MAX_DEPTH = 4000
 MAX_TAGS = 500_000
+MAX_ATTRIBUTES = 1000  # lexbor compares each with all before it.
+MAX_NAMES = 20_000  # Of different tags and attributes: the table that holds them never grows.
 _ALWAYS_CHEAP = 1500
+_ALWAYS_CHEAP_CHARACTERS = 50_000
 _MAX_REOPENED = 1_000_000
 
 _TAG = re.compile(
@@ -18,6 +21,7 @@ _TAG = re.compile(
     |<(/?)([a-z][^\s/>]*+)((?:=\s*+"[^"]*+"|=\s*+'[^']*+'|[^>])*+)""",
     re.DOTALL | re.VERBOSE,
 )
+_ATTRIBUTE = re.compile(r"""([^\s/=]++)(?:\s*+=\s*+(?:"[^"]*+"|'[^']*+'|\S*+))?+""")
 _NEVER_NESTED = re.compile(
     r"area|base|br|col|embed|hr|img|input|link|meta|param|source|track|wbr|html|head|body"
     r"|p|td|th|tr|tbody|thead|tfoot|colgroup|option|a|nobr|form"
@@ -41,7 +45,7 @@ def parse_within_limits(html: str) -> LexborHTMLParser:
 
 def _check_nesting(html: str, tag_count: int) -> None:
     """An estimate from the tags alone. The exact depth is checked while the tree is read."""
-    if tag_count <= _ALWAYS_CHEAP:
+    if tag_count <= _ALWAYS_CHEAP and len(html) <= _ALWAYS_CHEAP_CHARACTERS:
         return
     if tag_count > MAX_TAGS:
         raise too_deep()
@@ -50,11 +54,21 @@ def _check_nesting(html: str, tag_count: int) -> None:
     # Formatting left open when its parent closes is built again for each later run of text, up to
     # three of a kind (the HTML Standard's "list of active formatting elements").
     left_open: set[tuple[str, str]] = set()
-    reopened = 0
+    reopened = merged = 0
+    names: set[str] = set()
     for tag in _TAG.finditer(html.lower()):
         _, is_closing, name, attributes = tag.groups()
         if not name:
             continue
+        if name in ("html", "body"):  # A repeated one adds its attributes to the first.
+            merged += len(_ATTRIBUTE.findall(attributes))
+        if len(html) > 4 * MAX_NAMES:
+            names.update(_ATTRIBUTE.findall(attributes), [name])
+        if merged > MAX_ATTRIBUTES or _has_too_many(attributes) or len(names) > MAX_NAMES:
+            raise LimitExceeded(
+                f"This HTML is past the limit of {MAX_ATTRIBUTES:,} attributes on a tag, or of "
+                f"{MAX_NAMES:,} different names, so it was not read. Use the html view to see it."
+            )
         if name in ("td", "th", "tr") and open_names["table"]:  # These close what a cell holds.
             while stack[-1][0] != "table":
                 open_names[stack.pop()[0]] -= 1
@@ -73,6 +87,10 @@ def _check_nesting(html: str, tag_count: int) -> None:
             open_names[name] -= 1
         if len(stack) > 2 * MAX_DEPTH or reopened > _MAX_REOPENED:
             raise too_deep()
+
+
+def _has_too_many(attributes: str) -> bool:
+    return len(attributes) > MAX_ATTRIBUTES and len(_ATTRIBUTE.findall(attributes)) > MAX_ATTRIBUTES
 
 
 def _follows_open_item(stack: list[tuple[str, str]], name: str) -> bool:

@@ -49,19 +49,28 @@ _BUILT_IN: dict[str, Declarations] = {
 } | dict.fromkeys(("s", "del", "strike"), declarations("text-decoration:line-through"))
 _HIDDEN = declarations("display:none")
 _BACKGROUND_TAGS = frozenset({"body", "table", "thead", "tbody", "tfoot", "tr", "td", "th"})
-_STYLED_BY_ATTRIBUTES = _BACKGROUND_TAGS | {"font", "a", "dialog"}
+_PRESENTATIONAL = frozenset(
+    {"hidden", "color", "size", "href", "bgcolor", "background", "text", "link"}
+)
 _SCHEME = re.compile(r"(?:https?|ftp|mailto|tel|sms|webcal):|(?!javascript)[a-z][\w+.-]*://", re.I)
 _TINY = re.compile(r"\s*[0-3](?:px)?\s*")
 _WORD = re.compile(r"\w")
 _MAX_ALT = 120
+_LARGE_PAGE = 100_000  # Its styles may hold whole pictures, which no cache should keep.
+_MAX_BASE = 500  # It is repeated in every relative link.
 # A private-use character, around the number of a link until it is known which to shorten.
 _LINK = "\U0010fffd"
 
 
 def read(html: str, shorten_links: bool) -> Page:
     tree = parse_within_limits(html)
-    reader = _Reader(tree, tag_count=html.count("<"))
-    reader.walk(tree.root)
+    try:
+        reader = _Reader(tree, tag_count=html.count("<"))
+        reader.walk(tree.root)
+    finally:
+        if len(html) > _LARGE_PAGE:
+            declarations.cache_clear()
+            restyle.cache_clear()
     text = _with_links(finish(reader.out), reader.anchors, shorten_links)
     text, had_invisible = strip_invisible(text)
     if had_invisible:  # Padding made of them leaves rows of spaces behind.
@@ -78,11 +87,27 @@ def _with_links(text: str, anchors: list[Anchor], shorten: bool) -> str:
         anchor = anchors[int(pieces[slot])]
         if anchor.url in shortened:
             pieces[slot - 1] = pieces[slot - 1].removesuffix(" ")
-            pieces[slot] = shortening.MARK if anchor.text else ""
+            pieces[slot] = shortening.MARK if anchor.text else _LINK
         else:
             pieces[slot] = f"<{anchor.url}>"
     text = "".join(pieces)
-    return f"{text}\n\n{shortening.NOTE}" if shortened else text
+    if not shortened:
+        return text
+    if _LINK in text:
+        text = _without_blank_links(text)
+    return f"{text}\n\n{shortening.NOTE}"
+
+
+def _without_blank_links(text: str) -> str:
+    """A picture link that is shortened leaves nothing, so the cell or line that held it goes."""
+    lines = []
+    for line in text.split("\n"):
+        if _LINK in line:
+            cells = (cell for cell in line.split(" | ") if not cell or cell.strip(f" {_LINK}"))
+            if not (line := " | ".join(cells).replace(_LINK, "").rstrip()):
+                continue
+        lines.append(line)
+    return re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).strip("\n")
 
 
 class _Reader:
@@ -97,21 +122,22 @@ class _Reader:
         self.in_link = False
         self.link_style = declarations("color:#00e")
         base = next(iter(tree.tags("base")), None)
-        self.base = (base and base.attributes.get("href")) or ""
+        address = (base and base.attributes.get("href")) or ""
+        self.base = address if len(address) <= _MAX_BASE else ""
 
     def walk(self, node: LexborNode | None) -> None:
         write = self.out.append
         stack: list[tuple[LexborNode, Look, Closer]] = []
-        look = Look()
+        look, open_element = Look(), self.open
         while True:
             while node is None:
                 if not stack:
                     return
                 parent, look, closer = stack.pop()
-                if not isinstance(closer, str):
-                    closer()
-                elif closer:
+                if isinstance(closer, str):
                     write(closer)
+                else:
+                    closer()
                 node = parent.next
             tag = node.tag
             if tag == "-text":
@@ -122,7 +148,7 @@ class _Reader:
                     self.text(text, look)
             elif tag == "br":
                 write(BREAK)
-            elif tag not in _NOT_CONTENT and (opened := self.open(node, tag or "", look)):
+            elif tag not in _NOT_CONTENT and (opened := open_element(node, tag or "", look)):
                 stack.append((node, look, opened[1]))
                 if len(stack) > MAX_DEPTH:
                     raise too_deep()
@@ -140,13 +166,15 @@ class _Reader:
         if look.keeps_lines:
             self.out.append(text.expandtabs(4).translate(FIX_SPACES))
         elif words := " ".join(text.split()):
-            self.out.append(" " * text[0].isspace() + words + " " * text[-1].isspace())
+            if len(words) < len(text):
+                words = " " * text[0].isspace() + words + " " * text[-1].isspace()
+            self.out.append(words)
 
     def open(self, node: LexborNode, tag: str, look: Look) -> tuple[Look, Closer] | None:
         """The look of the children and what to do after them; None to skip them."""
         attributes = node.attributes
         declared = _BUILT_IN.get(tag, ())
-        if tag in _STYLED_BY_ATTRIBUTES or "hidden" in attributes:
+        if tag == "dialog" or not _PRESENTATIONAL.isdisjoint(attributes):
             declared += self.presentation(tag, attributes)
         if self.rules:
             declared += self.rules.get(node.mem_id, ())

@@ -16,6 +16,9 @@ FIX_SPACES = dict.fromkeys(map(ord, " \x0b\x1c\x1d\x1e\x1f"), FIXED_SPACE)
 _MAX_QUOTE_MARKS = 12
 _MAX_WRAPPED_CELL = 300
 _MAX_CELL_LINES = 4
+# A line of nothing else only parts the text.
+_RULE_MARKS = "-=_*~.·•─━"
+_MAX_RULE = 10
 _GAP = re.compile(r"([\n\x0b\x1c-\x1f][\n\x0b\x1c-\x1f ]*)")
 _SPACES = re.compile("  +")
 
@@ -37,7 +40,7 @@ def end_row(out: list[str], table: Table, nested_rows: int) -> None:
         cell = "".join(out[start:end])
         if QUOTE_IN in cell:
             return
-        lines.append([words for line in cell.splitlines() if (words := " ".join(line.split()))])
+        lines.append(list(filter(None, map(" ".join, map(str.split, cell.strip().splitlines())))))
     if _is_layout(lines):
         return
     cells = list(map(" ".join, lines))
@@ -70,6 +73,8 @@ def finish(out: list[str]) -> str:
         if "  " in text:
             text = _SPACES.sub(" ", text)
         text = text.strip(" ").replace(FIXED_SPACE, " ").rstrip()
+        if text[:1] in _RULE_MARKS and not text.strip(_RULE_MARKS):
+            text = text[:_MAX_RULE]
         if gap[0] == JOIN and lines:
             lines[-1] += " " + text
         elif text:
