@@ -110,10 +110,11 @@ class Split:
         # One break always falls between the last CR and LF.
         breaks = {0, len(data) - 1, *(self.chance.randrange(1, len(data)) for _ in range(2))}
         for start, end in itertools.pairwise([*sorted(breaks), len(data)]):
+            if start:  # No pause after the last piece: a TLS handshake may follow it.
+                await asyncio.sleep(0.001)
+                if self.torn:
+                    raise ConnectionAbortedError
             writer.write(data[start:end])
-            await asyncio.sleep(0.001)
-            if self.torn:
-                raise ConnectionAbortedError
 
 
 Action = bytes | Answer | Cut | Stall | Overrun | Split | None

@@ -310,7 +310,7 @@ def _is_plain(where: Whereabouts) -> bool:
 def _entry(organizer: Organizer, where: Whereabouts, planned: Planned) -> Entry:
     step, target = planned.step, organizer.directory.named(planned.step.target)
     version = organizer.session.versions.get(target) if target and not where.presumed else None
-    former = where if step.source else planned if planned.undoes else None
+    replaced = where.subject if step.source else planned.subject
     return Entry(
         subject=where.subject,
         step=step,
@@ -318,7 +318,7 @@ def _entry(organizer: Organizer, where: Whereabouts, planned: Planned) -> Entry:
         floor=version.uidnext if version else 0,
         discards=bool(target and target.discarded),
         undoes=planned.undoes,
-        former_uid=former.subject.uid if former and target else 0,
+        former_uid=replaced.uid if target and (step.source or planned.undoes) else 0,
         needless=where.presumed
         and bool(where.here and step.flag and (step.flag in where.here.flags) == step.value),
     )
