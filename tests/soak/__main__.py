@@ -29,7 +29,9 @@ RESTART_EVERY = 40  # Rounds.
 
 def usage(process, imap_port):
     connections = [
-        one for one in process.net_connections() if one.raddr and one.raddr.port == imap_port
+        one
+        for one in process.net_connections()
+        if one.status == psutil.CONN_ESTABLISHED and one.raddr.port == imap_port
     ]
     return {
         "memory MB": round(process.memory_info().rss / 2**20),

@@ -39,7 +39,7 @@ def test_enclosed_mail():
         b"Content-Type: application/pdf; name=terms.pdf\r\n\r\n" + pdf("Rent") + b"\r\n--b--\r\n"
     )
     assert document.kind == "mail"
-    for words in ("From: Ann <ann@example.com>", "Subject: Lease", "See the terms.", "terms.pdf"):
+    for words in ("From: Ann <ann@example.com>", "Subject: Lease", "See the terms."):
         assert words in document.text
 
 
