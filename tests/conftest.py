@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 
 import keyring
 import keyring.backends.fail
@@ -15,6 +16,9 @@ pytest_plugins = ["tests.assistant"]
 
 
 def pytest_configure(config):
+    # The servers make and delete many small files, which is far quicker in memory.
+    if os.path.isdir("/dev/shm") and shutil.disk_usage("/dev/shm").free > 2 * 2**30:
+        os.environ.setdefault("RIG_DATA", "/dev/shm")
     config.addinivalue_line("markers", "servers(*names): run `server` and `user` on these alone")
 
 
@@ -65,6 +69,7 @@ def _isolate(monkeypatch, tmp_path_factory):
     for name in [name for name in os.environ if name.startswith("MAILGW_")]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("MAILGW_HOME", str(tmp_path_factory.mktemp("mailgw-home")))
+    monkeypatch.setenv("MAILGW_NO_DISCOVERY", "1")
     monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")
     keyring.set_keyring(keyring.backends.fail.Keyring())
 

@@ -50,6 +50,12 @@ QUERIES = {
     '"quarterly amount"': ["Invoice 41"],
     "quarterly -invoice": ["Old lunch"],
     "digest OR invoice": ["Digest", "Invoice 41"],
+    "(digest is:unread) OR (subject:lunch is:read) OR (old -plans)": [
+        "Old lunch",
+        "Digest",
+        "Lunch plans",
+    ],
+    "-(lunch is:read) lunch": ["Old lunch"],
     "(digest OR lunch) is:read": ["Lunch plans"],
     "-(digest OR lunch) in:inbox is:unread": ["会議の予定", "Grüße aus Zürich"],
     "from:billing@harbour.example": ["Invoice 41"],

@@ -164,3 +164,14 @@ async def test_gmail_never_expunges_when_that_would_delete(gmail, connect):
         await assistant.call("undo")
         assert not [one for one in tap.commands if "EXPUNGE" in one.name or "Deleted" in one.text]
     assert subjects_in(user, work) == ["only label"]
+
+
+@pytest.mark.servers("dovecot")
+async def test_a_new_trash_cannot_swallow_an_existing_folder(user, connect):
+    with user.imap() as client:
+        client.create_folder("Papierkorb/Mail")
+    with Tap(user.server) as tap:
+        tap.rewrite_responses(rb"^\* LIST .* (Trash|Papierkorb)\r\n", b"")
+        assistant = await connect(user.via(tap))
+        error = await assistant.error("manage_mailbox", action="create", name="Papierkorb")
+    assert "system role" in error

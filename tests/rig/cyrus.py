@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from tests.rig.base import MailServer, User, new_credentials
-from tests.rig.process import CACHE, Daemon, cache_lock, fetch, free_port
+from tests.rig.process import CACHE, Daemon, cache_lock, fetch, free_port, server_folder
 from tests.rig.smtp import RecordingSmtp
 from tests.rig.tls import rig_certificate
 
@@ -90,7 +90,7 @@ class Cyrus(MailServer):
         self.smtp = RecordingSmtp()
         self.smtp_port = self.smtp.port
         # Cyrus will not run as root, and another user may not be able to reach the cache.
-        self._root = root = Path(tempfile.mkdtemp(prefix="mailgw-cyrus-", dir="/tmp"))
+        self._root = root = server_folder("cyrus")
         owner = pwd.getpwnam("nobody") if os.geteuid() == 0 else pwd.getpwuid(os.geteuid())
         shutil.copytree(programs, root / "bin")
         shutil.copy(self.certificate.cert_file, root / "cert.pem")

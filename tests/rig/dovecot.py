@@ -6,7 +6,6 @@ import os
 import pwd
 import shutil
 import subprocess
-import tempfile
 import time
 from pathlib import Path
 
@@ -15,7 +14,7 @@ from imapclient import imap_utf7
 from tests.rig import filters
 from tests.rig.base import MailServer, User, new_credentials
 from tests.rig.containers import Container, use_containers
-from tests.rig.process import REPOSITORY, Daemon, Unavailable, free_port
+from tests.rig.process import REPOSITORY, Daemon, Unavailable, free_port, server_folder
 from tests.rig.smtp import RecordingSmtp
 from tests.rig.tap import Tap
 from tests.rig.tls import rig_certificate, trusting
@@ -91,8 +90,7 @@ class Dovecot(MailServer):
         return self._own_port
 
     def start(self):
-        # Not under pytest's folders: they are closed to other users, and too long for a socket.
-        self.root = Path(tempfile.mkdtemp(prefix="mailgw-dovecot-", dir="/tmp"))
+        self.root = server_folder("dovecot")
         try:
             self._prepare_root()
             self._launch()

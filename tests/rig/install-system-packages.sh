@@ -29,6 +29,7 @@ else
     need go golang-go
     need cc build-essential
     need npm npm
+    [ "$1" != bench ] || need mu maildir-utils
     need gnome-keyring-daemon gnome-keyring
     need dbus-daemon dbus-daemon
     need dbus-send dbus-bin

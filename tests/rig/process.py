@@ -7,6 +7,7 @@ import secrets
 import signal
 import socket
 import subprocess
+import tempfile
 import time
 from pathlib import Path
 
@@ -27,6 +28,11 @@ class Unavailable(Exception):
 
 def in_ci() -> bool:
     return os.environ.get("CI", "").lower() in ("true", "1")
+
+
+def server_folder(name: str) -> Path:
+    """Not under pytest's folders: they are closed to other users, and too long for a socket."""
+    return Path(tempfile.mkdtemp(prefix=f"mailgw-{name}-", dir=os.environ.get("RIG_DATA", "/tmp")))
 
 
 def free_port() -> int:

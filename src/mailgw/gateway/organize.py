@@ -16,6 +16,7 @@ from mailgw.mailstore.changes.engine import Engine, Job
 from mailgw.mailstore.changes.requests import Delete, Flag, Label, Move, Request
 from mailgw.mailstore.envelopes import fetch_hits
 from mailgw.mailstore.session import Session
+from mailgw.message.compose.question import quoted_block
 from mailgw.model.errors import MailgwError
 from mailgw.model.mailbox import Mailbox, Place
 from mailgw.model.ref import Ref
@@ -257,18 +258,13 @@ def _needs_approval(opened: OpenAccount, request: Request, rehearsal: _Rehearsal
 def _question(opened: OpenAccount, request: Request, rehearsal: _Rehearsal) -> str:
     count = f"{rehearsal.changing:,} message{'' if rehearsal.changing == 1 else 's'}"
     if rehearsal.bin:
-        action = f"Move {count} to {rehearsal.bin.name}?"
+        action = f"Move {count} to {json.dumps(rehearsal.bin.name, ensure_ascii=False)}?"
     else:
         action = f"Delete {count} FOR GOOD? This cannot be undone."
-    # Quoted on one line each, so that no subject can pass for a line of the question.
     sample = (
-        "- "
-        + " ".join(
-            json.dumps(shortened(text, 80), ensure_ascii=False) for text in (one.from_, one.subject)
-        )
-        for one in rehearsal.sample
+        f"{shortened(one.from_, 80)}: {shortened(one.subject, 80)}" for one in rehearsal.sample
     )
-    return "\n".join([action, f"Account: {opened.account.email}", "Among them:", *sample])
+    return f"{action}\nAccount: {opened.account.email}\n\n{quoted_block('Among them', sample)}"
 
 
 def _progress(gateway: Gateway, total: int, verb: str) -> Callable[[int], Awaitable[None]]:

@@ -35,8 +35,8 @@ class Compiler:
     semantics: Semantics
     # False where the server refuses UTF-8 (Exchange) or compares it with undecoded mail (Bridge).
     understands_utf8: bool
-    # GreenMail's FROM, TO and CC match only a whole address.
-    matches_whole_addresses: bool = False
+    # Its FROM, TO and CC match only a whole address, and it cannot parse OR (a b) (c d).
+    is_greenmail: bool = False
 
     def is_exact(self, query: q.Query) -> bool:
         return all(self._says_exactly(leaf) for leaf, _ in q.leaves(query))
@@ -68,6 +68,8 @@ class Compiler:
     def _key(self, query: q.Query) -> Criteria:
         """One search key, which OR and NOT can take as an operand."""
         match query:
+            case q.And(terms) if terms and self.is_greenmail:
+                return [Syntax("NOT"), *self._key(q.Or(tuple(map(q.negation, terms))))]
             case q.And(terms):
                 keys = [argument for term in terms for argument in self._key(term)]
                 return [keys] if keys else [Syntax("ALL")]
@@ -96,7 +98,7 @@ class Compiler:
                 fields: list[q.Field] = ["subject", "from", "to", "cc"]
                 headers = [self._key(q.Text(field, text)) for field in fields]
                 return either([*headers, [Syntax("BODY"), text]])
-            case q.Text("from" | "to" | "cc" as field, text) if self.matches_whole_addresses:
+            case q.Text("from" | "to" | "cc" as field, text) if self.is_greenmail:
                 return [Syntax(f"HEADER {field}"), text]
             case q.Text(field, text):
                 return [Syntax(_TEXT_KEYS[field]), text]

@@ -1,5 +1,6 @@
 """One operation's hold on a connection: flights that visit mailboxes, kept consistent."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -13,6 +14,9 @@ from mailgw.mailstore.catalog import Catalog, Hidden, Known, Recent
 from mailgw.mailstore.directory import Directory, outline_of
 from mailgw.model.errors import ConnectionLost, LoginFailed, MailgwError, NotFound, ServerRefused
 from mailgw.model.mailbox import Mailbox
+
+# What Dovecot tells a connection that knew the mailbox before it was rebuilt.
+_REBUILT = re.compile("Internal error|deleted under us")
 
 Visit = tuple[Mailbox, Sequence[Command]]
 
@@ -188,8 +192,7 @@ class Session:
 
     def _opened(self, mailbox: Mailbox, replies: Replies, *, writable: bool) -> Opened:
         opening = replies.outcomes[0]
-        if not opening.ok and "Internal error" in opening.text and self.connection.reused:
-            # Dovecot says so on a connection that knew the mailbox before it was rebuilt.
+        if not opening.ok and self.connection.reused and _REBUILT.search(opening.text):
             self.connection.abort()
             raise ConnectionLost(f"The mail server failed: {opening.text[:200]} Try again.")
         if not opening.ok:

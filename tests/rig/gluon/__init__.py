@@ -12,7 +12,7 @@ from pathlib import Path
 from tests.rig.base import MailServer, User, new_credentials
 from tests.rig.gluon.build import binary
 from tests.rig.gluon.certificate import bridge_certificate
-from tests.rig.process import free_port
+from tests.rig.process import free_port, server_folder
 from tests.rig.smtp import Received, RecordingSmtp
 
 
@@ -28,7 +28,7 @@ class Gluon(MailServer):
 
     def start(self) -> None:
         self._binary = binary()
-        self._folder = Path(tempfile.mkdtemp(prefix="mailgw-gluon-"))
+        self._folder = server_folder("gluon")
         self._lock = threading.Lock()  # The SMTP thread makes requests too.
         self.certificate = bridge_certificate(self._folder)
         self.pinned_cert = self.certificate.cert_file

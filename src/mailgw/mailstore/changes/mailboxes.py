@@ -65,7 +65,9 @@ async def check(session: Session, entry: MailboxEntry) -> None:
     # A new mailbox may fill a vacant role. One that holds mail must not: that mail would be in
     # Trash or Drafts without having been moved there.
     gained = roles_after - roles if entry.old_name else set()
-    if after.excluded != directory.excluded or roles - roles_after or gained:
+    kept = {one for one in directory.mailboxes if not one.discarded}
+    swept = any(one.discarded and one in kept for one in after.mailboxes)
+    if after.excluded != directory.excluded or roles - roles_after or gained or swept:
         raise _protected()
 
 

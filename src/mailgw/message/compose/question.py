@@ -57,12 +57,12 @@ def question(
     sections = [
         "Send this letter? Lines that start with | are its content, not mailgw's words.",
         "\n".join(lines),
-        _block(
+        quoted_block(
             "Subject", [value for name, value in fields if name.lower() == "subject"] or ["(none)"]
         ),
-        _block("Names", [f"{one.address} is called {one.name}" for one in named if one.name]),
-        _block("Other headers", [f"{name}: {value}" for name, value in other]),
-        _block("Attached", map(_file_line, files)),
+        quoted_block("Names", [f"{one.address} is called {one.name}" for one in named if one.name]),
+        quoted_block("Other headers", [f"{name}: {value}" for name, value in other]),
+        quoted_block("Attached", map(_file_line, files)),
         *_wordings(texts),
         f"Type yes to send it to {count} recipient{'s' * (count != 1)}: "
         + ", ".join(outgoing.recipients),
@@ -102,27 +102,27 @@ def _wordings(parts: Sequence[Part]) -> Iterator[str]:
         text = decode_text(decoded(part), part.charset)
         if part.content_type == "text/plain":
             shown.append(text.split())
-            yield _block("Text", _lines(text))
+            yield quoted_block("Text", _lines(text))
             continue
         page, source = read_html(text), "\n".join(_lines(text))
         if page.text.split() in shown:
             yield "Its HTML version reads the same."
         else:
             title = "HTML version, which DIFFERS from the text" if shown else "Text, from HTML"
-            yield _block(title, _lines(page.text))
+            yield quoted_block(title, _lines(page.text))
         targets = (html.unescape(url) for url in _PLAIN_TAG.findall(text) if url)
-        yield _block("Links", dict.fromkeys([*(one.url for one in page.anchors), *targets]))
+        yield quoted_block("Links", dict.fromkeys([*(one.url for one in page.anchors), *targets]))
         if page.hidden_text_dropped or strip_invisible(source)[0] != source:
-            yield _block("HTML source, which has HIDDEN text", _lines(text))
+            yield quoted_block("HTML source, which has HIDDEN text", _lines(text))
         elif "<" in _PLAIN_TAG.sub("", text):  # Attributes and comments can carry anything.
-            yield _block("HTML source", _lines(text))
+            yield quoted_block("HTML source", _lines(text))
 
 
 def _lines(text: str) -> list[str]:
     return text.replace("\r\n", "\n").rstrip("\n").split("\n")
 
 
-def _block(title: str, lines: Iterable[str]) -> str:
+def quoted_block(title: str, lines: Iterable[str]) -> str:
     rows = [f"{_BAR}{row}".rstrip() for line in lines for row in _wrapped(_visible(line))]
     return "\n".join([f"{title}:", "", *rows]) if rows else ""
 
