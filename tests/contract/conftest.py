@@ -1,12 +1,17 @@
 """The contract holds with the index off, half built and complete."""
 
+import os
+
 import pytest
 
 from mailgw.gateway import lookup, sync
 from tests.mail import day
 
-# These differ from `dovecot` only in ways that the index never meets.
-_ONLY_WITHOUT_INDEX = ("dovecot-starttls", "dovecot-nomove")
+# With the index off, every server runs. CONTRACT_MATRIX=full runs them all in every mode.
+_SERVERS = {
+    "building": ("dovecot", "gluon"),
+    "complete": ("dovecot", "dovecot-bare", "gluon", "gmail"),
+}
 
 
 def _fail_on_index_errors(_indexer, error):
@@ -15,10 +20,15 @@ def _fail_on_index_errors(_indexer, error):
         raise AssertionError from error
 
 
+async def _key_without_scrypt(_account):
+    return bytes(32)
+
+
 @pytest.fixture(params=["off", "building", "complete"])
 def index_mode(request, monkeypatch):
     """A call indexes a small mailbox by itself. While `building`, mail before 4 March waits."""
     monkeypatch.setattr(sync.Indexer, "note_failure", _fail_on_index_errors)
+    monkeypatch.setattr(sync.secrets, "index_key", _key_without_scrypt)
     if request.param == "building":
         download_batch = lookup.download_batch
 
@@ -32,11 +42,9 @@ def index_mode(request, monkeypatch):
 
 def pytest_collection_modifyitems(items):
     def is_needed(item):
-        params = getattr(item, "callspec", None) and item.callspec.params
-        return not (
-            params
-            and params.get("index_mode", "off") != "off"
-            and params.get("server") in _ONLY_WITHOUT_INDEX
-        )
+        params = item.callspec.params if hasattr(item, "callspec") else {}
+        servers = _SERVERS.get(params.get("index_mode"))
+        return not servers or params.get("server", servers[0]) in servers
 
-    items[:] = filter(is_needed, items)
+    if os.environ.get("CONTRACT_MATRIX") != "full":
+        items[:] = filter(is_needed, items)

@@ -295,3 +295,24 @@ async def test_no_call_waits_long_for_the_key(user, connect, monkeypatch):
         result = await assistant.call("search_messages", query="first")
         assert (result["total"], result.get("matched_by")) == (1, matched_by)
         unlocked.set()
+
+
+@pytest.mark.parametrize("trouble", ["a rolled-back read", "an older set from another caller"])
+async def test_newly_excluded_mail_stays_hidden_despite(user, connect, monkeypatch, trouble):
+    private, work = user.folder("Private"), user.label("Work")
+    put(user, "older secret", private)
+    uid = put(user, "secret", work)
+    assistant = await connect(user, exclude="Private")
+    assert await assistant.subjects("secret") == ["secret"]
+    add_label(user, work, uid, private)
+    take_in = lookup._take_in_new_mail
+
+    async def troubled(session, index, search):
+        if trouble.startswith("an older"):
+            return index.hide(frozenset([1]))
+        with pytest.raises(ZeroDivisionError):
+            await index.read(lambda _db: 1 / 0)
+        return await take_in(session, index, search)
+
+    monkeypatch.setattr(lookup, "_take_in_new_mail", troubled)
+    assert await assistant.subjects("secret") == []

@@ -155,7 +155,7 @@ async def _answer(
     await _take_in_new_mail(session, index, search)
     if not freshness.tracks_flags:
         await freshness.confirm_flags(await index.read(likely_places))
-    value, since = await index.read(covered_answer)
+    value, since = await index.read_hiding(freshness.hidden, covered_answer)
     if since or freshness.took_in_changes:
         indexer.wake()
     return Indexed(value, search.narrowed(q.Not(q.Since(since))) if since else None, incomplete)

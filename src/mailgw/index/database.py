@@ -54,13 +54,17 @@ class Index:
     async def read(
         self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        return await asyncio.to_thread(self._run, "BEGIN", lambda db: work(db, *args, **kwargs))
+        return await self.read_hiding(self._hidden, lambda db: work(db, *args, **kwargs))
+
+    async def read_hiding(self, hidden: Collection[int], work: Callable[[Connection], T]) -> T:
+        """For answers: another caller may meanwhile have passed an older set to `hide`."""
+        return await asyncio.to_thread(self._run, "BEGIN", hidden, work)
 
     async def write(
         self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
         return await asyncio.to_thread(
-            self._run, "BEGIN IMMEDIATE", lambda db: work(db, *args, **kwargs)
+            self._run, "BEGIN IMMEDIATE", self._hidden, lambda db: work(db, *args, **kwargs)
         )
 
     async def close(self) -> None:
@@ -71,15 +75,17 @@ class Index:
 
         await asyncio.to_thread(close)
 
-    def _run(self, begin: str, work: Callable[[Connection], T]) -> T:
+    def _run(self, begin: str, hidden: Collection[int], work: Callable[[Connection], T]) -> T:
         with self._turn:
             if self._closed:
                 raise IndexUnavailable("The index is closed.")
             try:
                 db = self._db = self._db or self._open()
                 with db:
-                    self._begin(db, begin)
-                    return work(db)
+                    concealed = self._begin(db, begin, hidden)
+                    result = work(db)
+                self._concealed = concealed  # Only now: a rollback undoes the concealing too.
+                return result
             except (sqlcipher3.ProgrammingError, sqlcipher3.IntegrityError):
                 raise
             except (sqlcipher3.DatabaseError, MemoryError, OSError) as error:
@@ -92,20 +98,15 @@ class Index:
                     passing=_is_damage(error),
                 ) from error
 
-    def _begin(self, db: Connection, begin: str) -> None:
+    def _begin(self, db: Connection, begin: str, hidden: Collection[int]) -> tuple[object, int]:
         """Another process, with other exclusions, may have stored what this one must hide."""
         db.execute(begin)
-        hidden = self._hidden
-        state = hidden, db.execute("PRAGMA data_version").fetchone()[0] if hidden else 0
-        if (
-            self._concealed is None
-            or self._concealed[0] is not hidden
-            or self._concealed[1] != state[1]
-        ):
+        version = db.execute("PRAGMA data_version").fetchone()[0] if hidden else 0
+        if (hidden, version) != self._concealed:
             db.execute("COMMIT")
             db.execute("BEGIN IMMEDIATE" if hidden else begin)
             messages.conceal(db, hidden)
-            self._concealed = state
+        return hidden, version
 
     def _open(self) -> Connection:
         make_private_dir(self._path.parent)

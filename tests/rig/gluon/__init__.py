@@ -4,10 +4,8 @@ import base64
 import json
 import shutil
 import subprocess
-import tempfile
 import threading
 from datetime import datetime
-from pathlib import Path
 
 from tests.rig.base import MailServer, User, new_credentials
 from tests.rig.gluon.build import binary

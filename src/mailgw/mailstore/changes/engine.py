@@ -4,7 +4,7 @@ Whatever a lost connection or a crash leaves pending in the journal is settled b
 """
 
 from collections import defaultdict, deque
-from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -281,7 +281,8 @@ async def _find(
         if len(presumed) == len(jobs) and all(
             _is_plain(one) and intent.tasks(one) for one in presumed.values()
         ):
-            return presumed
+            if await _opens_as_listed(session, presumed.values()):
+                return presumed
     session.confirms_directory = True
     found = await identify(session, (job.ref for job in jobs))
     mailboxes = organizer.mailboxes_to_survey(intent.outline)
@@ -301,6 +302,14 @@ def _one_of_each_identity(jobs: Sequence[Job]) -> list[Job]:
         if job.steps:
             first.setdefault(job.steps[0].subject.identity, job)
     return list(first.values())
+
+
+async def _opens_as_listed(session: Session, presumed: Iterable[Whereabouts]) -> bool:
+    """Before the journal is written, so that a failure here leaves nothing in doubt."""
+    (mailbox, uidvalidity), *others = {
+        (one.here.mailbox, one.here.uidvalidity) for one in presumed if one.here
+    }
+    return not others and await session.open_for_writing(mailbox, uidvalidity) == uidvalidity
 
 
 def _is_plain(where: Whereabouts) -> bool:

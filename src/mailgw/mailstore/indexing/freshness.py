@@ -35,6 +35,7 @@ class Freshness:
         self.confirmed: set[Place] = set()
         self.tracks_flags = session.offers("CONDSTORE")
         self.took_in_changes = False
+        self.hidden: Collection[int] = frozenset()
         self.refused: dict[Mailbox, str] = {}
 
     async def check(
@@ -68,7 +69,8 @@ class Freshness:
         for asks_all in (False, True):
             if changed:
                 changed = await self._catch_up(changed, asks_all)
-        self._index.hide((await hidden_mail(self._session)).contents)
+        self.hidden = (await hidden_mail(self._session)).contents
+        self._index.hide(self.hidden)
         return True
 
     async def confirm_flags(self, places: Iterable[Place]) -> None:
