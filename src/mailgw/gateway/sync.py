@@ -6,7 +6,7 @@ import contextvars
 import logging
 import time
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal
@@ -19,7 +19,7 @@ from mailgw.index import mailboxes, messages
 from mailgw.index.database import Index, IndexUnavailable
 from mailgw.index.messages import Waiting
 from mailgw.mailstore.exclusion import hidden_mail
-from mailgw.mailstore.indexing.filling import Batch, download_batch
+from mailgw.mailstore.indexing.filling import Batch, download_batch, in_batches
 from mailgw.mailstore.indexing.freshness import Freshness
 from mailgw.mailstore.indexing.workers import WORKERS, Workers
 from mailgw.mailstore.session import MailboxesChanged, Session
@@ -29,10 +29,11 @@ BATCH_MESSAGES = 500
 # The rest of a provider's daily download limit is left to the user's calls and mail apps.
 SHARE_OF_DAILY_LIMIT = 0.4
 
-_BATCH_BYTES = 8 * 2**20
+_BATCHES_PER_WINDOW = 10
 _ACCOUNTS_AT_ONCE = 2
 # A keyring may be asking the user, and many accounts queue for scrypt. No call waits for that.
 _KEY_SECONDS = 2.0
+_PAUSE_BETWEEN_SYNCS = 2
 _PAUSE_AFTER_FAILURE = 60
 _LOCK_POLL_SECONDS = 0.5
 _MAX_PASSES = 10
@@ -151,6 +152,7 @@ class Indexer:
             self._wanted = False
             try:
                 await self.sync(quietly)
+                await asyncio.sleep(_PAUSE_BETWEEN_SYNCS)
             except (MailgwError, OSError) as error:
                 self.problem = str(error)
                 if isinstance(error, LoginFailed):  # Trying on would lock the account.
@@ -171,10 +173,8 @@ class Indexer:
         await report(done, remaining)
         # While one batch is downloaded, the workers parse those before it and one is stored.
         storing: deque[asyncio.Task[int]] = deque()
-        last: Waiting | None = None
         try:
-            while waiting := await self._next_batch(index, last):
-                last = waiting[-1]
+            async for waiting in self._batches(index):
                 async with builders.turns:
                     batch = await self._opened.store.run(partial(_download, index, waiting))
                 storing.append(
@@ -197,24 +197,21 @@ class Indexer:
             )
         return remaining <= BATCH_MESSAGES
 
-    async def _next_batch(self, index: Index, last: Waiting | None) -> list[Waiting]:
-        waiting = await index.read(messages.waiting, BATCH_MESSAGES, last)
+    async def _batches(self, index: Index) -> AsyncIterator[list[Waiting]]:
         limit = self._opened.account.profile.quirks.daily_download_mb
-        if (
-            waiting
-            and limit
-            and await index.read(messages.downloaded_today) > limit * SHARE_OF_DAILY_LIMIT * 2**20
+        allowance = limit * SHARE_OF_DAILY_LIMIT * 2**20 if limit else None
+        last = None
+        while window := await index.read(
+            messages.waiting, _BATCHES_PER_WINDOW * BATCH_MESSAGES, last
         ):
-            raise LimitExceeded(
-                "The index has used its share of the provider's daily download limit, and goes on "
-                "tomorrow. Older mail is searched on the server meanwhile."
-            )
-        size = 0
-        for count, one in enumerate(waiting):
-            size += min(one.size, _BATCH_BYTES // 64)  # Of large mail, only the text is fetched.
-            if size > _BATCH_BYTES:
-                return waiting[:count]
-        return waiting
+            last = window[-1]
+            for batch in in_batches(window, BATCH_MESSAGES):
+                if allowance and await index.read(messages.downloaded_today) > allowance:
+                    raise LimitExceeded(
+                        "The index has used its share of the provider's daily download limit, and "
+                        "goes on tomorrow. Older mail is searched on the server meanwhile."
+                    )
+                yield batch
 
 
 async def sync(gateway: Gateway, opened: OpenAccount) -> IndexState:

@@ -115,13 +115,13 @@ def groups(db: Connection, search: Search, group_by: GroupBy) -> tuple[int, list
             ) GROUP BY key""",
         compiled.parameters,
     )
-    counted = [Group(*row) for row in found]
+    counted = list(map(Group._make, found))
     if group_by != "mailbox":
         return sum(one.messages for one in counted), counted
     names = {ids.get(one.wire_name): one.name for one in search.scope}
     sql = f"SELECT count(DISTINCT p.message) FROM {compiled.source} WHERE {compiled.condition}"
     (total,) = db.execute(sql, compiled.parameters).fetchone()
-    return total, [replace(one, key=names[int(one.key)]) for one in counted]
+    return total, [one._replace(key=names[int(one.key)]) for one in counted]
 
 
 def _hit(

@@ -63,6 +63,7 @@ async def fetch_for_reading(
             ],
         },
         fallback=whole,
+        in_place=True,
     )
     wanted: dict[str, list[Place]] = {}
     for place, items in fetched.items():
@@ -71,7 +72,7 @@ async def fetch_for_reading(
         if sections != []:
             wanted.setdefault(f"UID {names}" if sections else whole, []).append(place)
     # A server whose BODYSTRUCTURE names a part that it then cannot find still has the whole.
-    for place, rest in (await fetch(session, wanted, fallback=whole)).items():
+    for place, rest in (await fetch(session, wanted, fallback=whole, in_place=True)).items():
         fetched[place] = rest if section_of(rest, "") is not None else fetched[place] | rest
     return fetched
 
@@ -104,6 +105,8 @@ async def download(session: Session, is_small: Mapping[Place, bool]) -> dict[Pla
 
 async def download_ref(session: Session, ref: Ref) -> Download:
     place = Place(session.directory.of_ref(ref), ref.uid)
+    if (selected := session.worth_staying_in) and selected.uidvalidity != ref.uidvalidity:
+        session.connection.selected = None  # Another mailbox may have taken its name.
     found = (await download(session, {place: ref.small})).get(place)
     if not found or not is_named_by(ref, found.hit):
         raise StaleRef
@@ -114,7 +117,7 @@ async def download_ref(session: Session, ref: Ref) -> Download:
 
 async def download_section(session: Session, hit: Hit, section: str, limit: str = "") -> bytes:
     """One section of a message that this session has already identified."""
-    fetched = await fetch(session, {f"UID BODY.PEEK[{section}]{limit}": [hit.place]})
+    fetched = await fetch(session, {f"UID BODY.PEEK[{section}]{limit}": [hit.place]}, in_place=True)
     data = section_of(fetched.get(hit.place, {}), section)
     if data is None:
         raise StaleRef

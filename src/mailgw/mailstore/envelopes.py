@@ -46,7 +46,11 @@ def envelope_items(session: Session) -> str:
 
 
 async def fetch(
-    session: Session, wanted: Mapping[str, Iterable[Place]], *, fallback: str = ""
+    session: Session,
+    wanted: Mapping[str, Iterable[Place]],
+    *,
+    fallback: str = "",
+    in_place: bool = False,
 ) -> dict[Place, FetchItems]:
     """Fetches each list of items for its places, in one flight. Vanished mail is left out.
 
@@ -58,7 +62,7 @@ async def fetch(
         for items, places in wanted.items()
         for mailbox, uids in by_mailbox(places).items()
     ]
-    fetched, failed = await _fetch_once(session, requests)
+    fetched, failed = await _fetch_once(session, requests, in_place)
     for plainer in ("", fallback):
         singly = [(place.mailbox, [place.uid], plainer or items) for place, items in failed[:500]]
         more, failed = await _fetch_once(session, singly)
@@ -67,13 +71,17 @@ async def fetch(
 
 
 async def _fetch_once(
-    session: Session, requests: Sequence[tuple[Mailbox, list[int], str]]
+    session: Session, requests: Sequence[tuple[Mailbox, list[int], str]], in_place: bool = False
 ) -> tuple[dict[Place, FetchItems], list[tuple[Place, str]]]:
     commands: dict[Mailbox, list[Command]] = defaultdict(list)
     for mailbox, uids, items in requests:
         commands[mailbox] += session.per_uid_set("UID FETCH", uids, [Syntax(items)])
-    opened = {one.mailbox: one for one in await session.visit(list(commands.items()))}
-    answers = {mailbox: one.replies.fetched() for mailbox, one in opened.items()}
+    visits = list(commands.items())
+    if in_place and len(visits) == 1 and (stayed := await session.fetch_in_place(*visits[0])):
+        replies = {visits[0][0]: stayed}
+    else:
+        replies = {one.mailbox: one.replies for one in await session.visit(visits)}
+    answers = {mailbox: one.fetched() for mailbox, one in replies.items()}
     fetched, failed = {}, []
     for mailbox, uids, items in requests:
         for uid in uids:
@@ -81,7 +89,7 @@ async def _fetch_once(
             # A flag change that the server volunteers is no answer.
             if answer.keys() - {b"UID", b"FLAGS", b"MODSEQ"} or (answer and items == "UID FLAGS"):
                 fetched[Place(mailbox, uid)] = answer
-            elif opened[mailbox].replies.failure:
+            elif replies[mailbox].failure:
                 failed.append((Place(mailbox, uid), items))
     return fetched, failed
 

@@ -13,7 +13,7 @@ from mailgw.imap.responses import Response
 from mailgw.mailstore.catalog import Catalog, Hidden, Known, Recent
 from mailgw.mailstore.directory import Directory, outline_of
 from mailgw.model.errors import ConnectionLost, LoginFailed, MailgwError, NotFound, ServerRefused
-from mailgw.model.mailbox import Mailbox
+from mailgw.model.mailbox import Mailbox, Semantics
 
 # What Dovecot tells a connection that knew the mailbox before it was rebuilt.
 _REBUILT = re.compile("Internal error|deleted under us")
@@ -104,12 +104,15 @@ class Session:
             await self.fly()
 
     async def fly(
-        self, visits: Sequence[Visit] = (), *, status: Sequence[Command] = ()
+        self, visits: Sequence[Visit] = (), *, status: Sequence[Command] = (), stay: bool = False
     ) -> tuple[list[Opened], Replies]:
         """One flight: the LIST and STATUS commands, then each visit behind its own EXAMINE.
 
         Opening the mailbox anew costs no round trip, and is the only way to see all new mail: on
         Dovecot a pipelined NOOP takes effect after the commands that follow it.
+
+        With `stay` the open mailbox stays open, and the listing ends with what a NOOP told of it.
+        Its STATUS is from before that news.
         """
         confirming = self.confirms_directory and not self.directory_confirmed
         general = list(status)
@@ -121,11 +124,15 @@ class Session:
         else:
             unseen = []
         everywhere = [*visits, *((mailbox, ()) for mailbox in unseen)]
-        _, listing, *answers = await self.connection.fly(
-            self._leave_mailbox() if status else [],
+        left, listing, *answers = await self.connection.fly(
+            [Command("NOOP")] if stay else self._leave_mailbox() if status else [],
             general,
             *([Command("EXAMINE", box.wire_name), *commands] for box, commands in everywhere),
         )
+        if stay:
+            listing = Replies(
+                [*listing.untagged, *left.untagged], [*listing.outcomes, *left.outcomes]
+            )
         opened = [
             self._opened(mailbox, replies, writable=False)
             for (mailbox, _), replies in zip(everywhere, answers, strict=True)
@@ -135,6 +142,38 @@ class Session:
         for one in opened:
             self._take_version(one)
         return opened[: len(visits)], listing
+
+    @property
+    def worth_staying_in(self) -> Selection | None:
+        """The open mailbox, on a server that reports every change to it at the next NOOP.
+
+        Opening a large Maildir again takes Dovecot about as long as a round trip does.
+        """
+        selected, plain = self.connection.selected, self.directory.semantics is Semantics.FOLDERS
+        return (
+            selected
+            if selected and selected.uidvalidity and plain and self.offers("CONDSTORE")
+            else None
+        )
+
+    async def fetch_in_place(self, mailbox: Mailbox, commands: Sequence[Command]) -> Replies | None:
+        """FETCH without EXAMINE. None if the mailbox is not open, or has gained or lost mail."""
+        selected = self.worth_staying_in
+        if not selected or selected.writable or selected.wire_name != mailbox.wire_name:
+            return None
+        if self.confirms_directory and not self.directory_confirmed:
+            return None
+        replies = await self.connection.run(*commands, Command("NOOP"))
+        version = self.versions.setdefault(mailbox, Version(selected.uidvalidity, 0, 0))
+        if (
+            replies.failure
+            or replies.of("EXISTS", "EXPUNGE", "NO")
+            or version.uidvalidity != selected.uidvalidity
+        ):
+            if not version.uidnext:
+                del self.versions[mailbox]
+            return None
+        return replies
 
     async def visit(self, visits: Sequence[Visit]) -> list[Opened]:
         """As `fly`, but every mailbox must open."""

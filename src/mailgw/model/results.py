@@ -17,6 +17,8 @@ def plain(value: object) -> Any:
     """Dicts and lists without the empty fields. A field `from_` becomes `from`."""
     if dataclasses.is_dataclass(value):
         value = {one.name: getattr(value, one.name) for one in dataclasses.fields(value)}
+    elif hasattr(value, "_asdict"):
+        value = value._asdict()
     if isinstance(value, Mapping):
         fields = ((str(name).removesuffix("_"), plain(item)) for name, item in value.items())
         return {name: item for name, item in fields if item or type(item) is int}

@@ -79,8 +79,7 @@ class Page:
     incomplete: Sequence[str] = ()
 
 
-@dataclass(frozen=True)
-class Group:
+class Group(NamedTuple):
     key: str
     messages: int
     unread: int

@@ -278,11 +278,9 @@ async def _find(
     if organizer.may_presume(intent.outline) and all(job.may_presume for job in jobs):
         presumed = {job.ref: one for job in jobs if (one := presume(session, job.ref))}
         # A message that seems to need nothing must be looked at, or a stale ref would pass.
-        if len(presumed) == len(jobs) and all(
-            _is_plain(one) and intent.tasks(one) for one in presumed.values()
-        ):
-            if await _opens_as_listed(session, presumed.values()):
-                return presumed
+        usable = [one for one in presumed.values() if _is_plain(one) and intent.tasks(one)]
+        if len(usable) == len(jobs) and await _opens_as_listed(session, usable):
+            return presumed
     session.confirms_directory = True
     found = await identify(session, (job.ref for job in jobs))
     mailboxes = organizer.mailboxes_to_survey(intent.outline)

@@ -1,7 +1,7 @@
 """Downloads the text of mail that waits to be indexed, once for each message."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from mailgw.imap.replies import FetchItems
@@ -18,6 +18,7 @@ from mailgw.model.mailbox import Place, Semantics
 # Up to this size a message has little but headers and text, and asking for parts would cost more.
 WHOLE_MESSAGE_BYTES = 16 * 1024
 MAX_INDEXED_PART_BYTES = 2**20
+_BATCH_BYTES = 8 * 2**20
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,24 @@ class Batch:
             if type(one) is bytes
         )
         await index.write(messages.store, rows, self.recognised | identities, self.vanished, size)
+
+
+def in_batches(waiting: Sequence[Waiting], most: int) -> Iterator[list[Waiting]]:
+    """By mailbox, since opening one takes time, but with the copies of a message together."""
+    copies = defaultdict(list)
+    for one in waiting:
+        copies[one.arrival, one.size].append(one)
+    batch, size = list[Waiting](), 0
+    for group in sorted(copies.values(), key=lambda group: group[0].mailbox):
+        for number, one in enumerate(group):
+            if len(batch) >= 2 * most or (
+                not number and (len(batch) >= most or size > _BATCH_BYTES)
+            ):
+                yield batch
+                batch, size = [], 0
+            batch.append(one)
+            size += min(one.size, _BATCH_BYTES // 64)  # Of large mail, only the text is fetched.
+    yield batch
 
 
 async def download_batch(session: Session, index: Index, waiting: Sequence[Waiting]) -> Batch:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from mailgw.imap.commands import Command, Syntax
 from mailgw.imap.replies import FetchItems, flags_of, refusal
+from mailgw.imap.responses import Response
 from mailgw.index import mailboxes as stored
 from mailgw.index.database import Index
 from mailgw.index.mailboxes import Listing, NewPlace, Update
@@ -14,11 +15,13 @@ from mailgw.mailstore.counts import status_commands
 from mailgw.mailstore.criteria import FLAG_KEYS, Criteria, search_command
 from mailgw.mailstore.exclusion import hidden_mail
 from mailgw.mailstore.session import Opened, Session, Version, Visit
-from mailgw.model.mailbox import Mailbox, Place
+from mailgw.model.mailbox import Mailbox, Place, Semantics
 from mailgw.model.query import DELETED, SEEN
+from mailgw.model.roles import Role
 
 _NEW_PLACE = f"UID FLAGS {envelopes.STAMP_ITEMS}"
 _UIDS_PER_STEP = 5000
+_ANY_CHANGE = 2**63
 _NOTHING = Listing(0, 0, 0, 0)
 
 
@@ -34,7 +37,8 @@ class Freshness:
         # Without CONDSTORE: the places whose flags have been fetched.
         self.confirmed: set[Place] = set()
         self.tracks_flags = session.offers("CONDSTORE")
-        self.took_in_changes = False
+        # Whether messages may have gone, which the sync then erases.
+        self.lost_places = False
         self.hidden: Collection[int] = frozenset()
         self.refused: dict[Mailbox, str] = {}
 
@@ -91,13 +95,24 @@ class Freshness:
         session = self._session
         asked = [*mailboxes, *session.directory.excluded]
         items = "UIDVALIDITY UIDNEXT MESSAGES HIGHESTMODSEQ"
-        _, replies = await session.fly(status=status_commands(session, asked, items))
+        stays_in, inbox = session.worth_staying_in, session.directory.with_role(Role.INBOX)
+        # Dovecot opens INBOX for every STATUS, unless it is open.
+        plain = session.directory.semantics is Semantics.FOLDERS
+        visits = [(inbox, ())] if plain and inbox and inbox in asked and not stays_in else []
+        commands = status_commands(session, asked, items)
+        _, replies = await session.fly(visits, status=commands, stay=bool(stays_in))
         statuses, seen = replies.statuses(), {}
         for mailbox in asked:
             if status := statuses.get(mailbox.wire_name):
                 now = Listing(*(status.get(item.encode()) or 0 for item in items.split()))
                 seen[mailbox] = now = now._replace(uidvalidity=now.uidvalidity % 2**32)
-                session.note_version(mailbox, Version(*now[:3]))
+                is_open = stays_in and stays_in.wire_name == mailbox.wire_name
+                if is_open and (replies.of("NO") or replies.failure):
+                    del seen[mailbox]
+                elif is_open and (news := replies.of("EXISTS", "EXPUNGE", "FETCH")):
+                    seen[mailbox] = _after(now, news)
+                else:
+                    session.note_version(mailbox, Version(*now[:3]))
         # Dovecot has no status for a mailbox that was rebuilt, until someone opens it.
         if missing := [(mailbox, ()) for mailbox in mailboxes if mailbox not in seen]:
             for one in self._openable((await session.fly(missing))[0]):
@@ -143,7 +158,7 @@ class Freshness:
         self, changed: Mapping[Mailbox, Listing], asks_all: bool
     ) -> dict[Mailbox, Listing]:
         """Returns the mailboxes whose count still disagrees with the server's."""
-        session, self.took_in_changes = self._session, True
+        session = self._session
         session.recheck_excluded()
         plans = {
             box: self._commands(self._before(box, now), now, asks_all)
@@ -153,6 +168,7 @@ class Freshness:
         unsettled = {}
         for one in self._openable(opened):
             listed = plans[one.mailbox][1]
+            self.lost_places |= listed
             now = await self._take_in(one, changed[one.mailbox], listed)
             if listed or now.messages == one.version.messages:
                 self.current[one.mailbox] = now
@@ -183,9 +199,10 @@ class Freshness:
 
     async def _take_in(self, opened: Opened, status: Listing, listed: bool) -> Listing:
         mailbox, fetched = opened.mailbox, opened.replies.fetched()
+        modseq = opened.replies.number("HIGHESTMODSEQ") if status.modseq else 0
         update = Update(
             mailbox,
-            Listing(*opened.version, status.modseq),
+            Listing(*opened.version, modseq),
             since=self._before(mailbox, status).modseq,
             new=_new_places(fetched.items()),
             flags=_flags(fetched),
@@ -201,10 +218,21 @@ class Freshness:
             step = Update(
                 mailbox, listing, new=_new_places((one.uid, items) for one, items in more.items())
             )
-            now, _ = await self._index.write(stored.apply, replace(step, since=status.modseq))
+            now, _ = await self._index.write(stored.apply, replace(step, since=modseq))
         self._known[mailbox.wire_name] = now
         self.confirmed.update(Place(mailbox, one.uid) for one in update.new)
         return now
+
+
+def _after(status: Listing, news: Sequence[Response]) -> Listing:
+    """A guess that differs from any stored listing. Opening the mailbox then gives the truth."""
+    count = status.messages
+    for one in news:
+        count = one.number if one.kind == "EXISTS" else count - (one.kind == "EXPUNGE")
+    arrived = max(count - status.messages, 0)
+    return Listing(
+        status.uidvalidity, status.uidnext + arrived, max(count, 1), status.modseq and _ANY_CHANGE
+    )
 
 
 def _marked_key(flag: str) -> str:

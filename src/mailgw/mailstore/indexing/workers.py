@@ -1,6 +1,7 @@
 """Turns downloaded mail into index rows, on the other cores when there is much of it."""
 
 import asyncio
+import gc
 import multiprocessing
 import multiprocessing.connection
 import os
@@ -60,6 +61,7 @@ class Workers:
 
 
 def _serve_parent_only() -> None:
+    gc.set_threshold(50_000)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if hasattr(os, "nice"):
         os.nice(5)  # Calls come first.
