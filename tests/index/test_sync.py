@@ -235,7 +235,7 @@ async def test_a_full_disk_leaves_the_server_to_answer(user, connect, monkeypatc
 
 
 async def test_a_killed_sync_resumes(user, connect):
-    fill(user, 3000)
+    fill(user, 6000)
     with Tap(user.server) as tap:
         routed, batches = user.via(tap), []
         tap.on(r"BODY\.PEEK\[\]", lambda command: batches.append(command), times=None)
@@ -245,9 +245,9 @@ async def test_a_killed_sync_resumes(user, connect):
                 await asyncio.sleep(0.005)
             process.kill()
         assistant = await connect(routed)
-        assert (await assistant.call("search_messages", query="zyzzyva"))["total"] == 300
+        assert (await assistant.call("search_messages", query="zyzzyva"))["total"] == 600
         batches.clear()
-        assert (await finish(assistant)).messages == 3001
+        assert (await finish(assistant)).messages == 6001
         assert len(batches) < 7
 
 

@@ -145,7 +145,7 @@ async def _carry_out(
     try:
         await engine.run(jobs, _progress(gateway, len(jobs), "changed"))
     finally:  # A call that is cancelled half way has still changed something.
-        touched = [str(job.ref) for job in jobs if job.done]
+        touched = [job.ref for job in jobs if job.done]
         failures = changing.failures_of(jobs)
         if touched or failures:
             audit.record(
@@ -155,7 +155,7 @@ async def _carry_out(
                 **asdict(request),
                 changed=len(touched),
                 failed=len(failures) or None,
-                refs=touched[:_REFS_AUDITED],
+                refs=list(map(str, touched[:_REFS_AUDITED])),
                 undo_id=change.id,
             )
     # Also where the outcome is still open.

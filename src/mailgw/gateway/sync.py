@@ -25,7 +25,7 @@ from mailgw.mailstore.indexing.workers import WORKERS, Workers
 from mailgw.mailstore.session import MailboxesChanged, Session
 from mailgw.model.errors import LimitExceeded, LoginFailed, MailgwError, ServerRefused
 
-BATCH_MESSAGES = 500
+BATCH_MESSAGES = 1000
 # The rest of a provider's daily download limit is left to the user's calls and mail apps.
 SHARE_OF_DAILY_LIMIT = 0.4
 
@@ -180,7 +180,7 @@ class Indexer:
                 storing.append(
                     asyncio.create_task(_store(index, builders.workers, batch, len(waiting)))
                 )
-                while storing and (len(storing) > WORKERS + 1 or storing[0].done()):
+                while storing and (len(storing) > WORKERS or storing[0].done()):
                     done += await storing.popleft()
                     await report(done, max(total - done, 0))
             await asyncio.gather(*storing)

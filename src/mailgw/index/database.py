@@ -133,6 +133,7 @@ class Index:
                 PRAGMA temp_store = MEMORY;  -- Temporary files would not be encrypted.
                 PRAGMA cache_size = -{_CACHE_KIB};
                 PRAGMA soft_heap_limit = {_ALL_CACHES_BYTES};
+                PRAGMA wal_autocheckpoint = 10000;
                 PRAGMA journal_size_limit = {16 * 2**20};
                 CREATE TEMP TABLE hidden (content INTEGER PRIMARY KEY);
             """)

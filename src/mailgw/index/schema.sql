@@ -52,6 +52,8 @@ CREATE VIRTUAL TABLE words USING fts5(
     subject, "from", "to", cc, list, filename, body,
     content = '', contentless_delete = 1, tokenize = 'ascii'
 );
+-- Each batch becomes one segment, and segments are merged less often: the first sync writes less.
+INSERT INTO words (words, rank) VALUES ('hashsize', 16000000), ('automerge', 16), ('crisismerge', 64);
 
 -- Messages that have lost a place. They are kept for a moment, in case they have only moved.
 CREATE TABLE strays (message INTEGER PRIMARY KEY);

@@ -107,21 +107,21 @@ def groups(db: Connection, search: Search, group_by: GroupBy) -> tuple[int, list
     key, source = _KEYS["sender" if group_by == "domain" else group_by], compiled.source
     if key == "p.sender" and not compiled.has_words:
         source = "places p INDEXED BY places_by_sender"
-    found = db.execute(
-        f"""SELECT key, count(*), sum(unread), sum(size) FROM (
-                SELECT {key} AS key, max(NOT p.flags & {FLAG_BITS[q.SEEN]}) AS unread, p.size
-                FROM {source} WHERE {compiled.condition} AND p.sender IS NOT NULL
-                GROUP BY key, p.message ORDER BY key
-            ) GROUP BY key""",
-        compiled.parameters,
-    )
-    counted = list(map(Group._make, found))
-    if group_by != "mailbox":
-        return sum(one.messages for one in counted), counted
-    names = {ids.get(one.wire_name): one.name for one in search.scope}
+    unread = f"NOT p.flags & {FLAG_BITS[q.SEEN]}"
+    matches = f"FROM {source} WHERE {compiled.condition} AND p.sender IS NOT NULL"
+    sql = f"SELECT {key}, count(*), sum({unread}), sum(p.size) {matches} GROUP BY 1"
+    counted = list(map(Group._make, db.execute(sql, compiled.parameters)))
     sql = f"SELECT count(DISTINCT p.message) FROM {compiled.source} WHERE {compiled.condition}"
     (total,) = db.execute(sql, compiled.parameters).fetchone()
-    return total, [one._replace(key=names[int(one.key)]) for one in counted]
+    if total != sum(one.messages for one in counted):  # Some have several places: the slow way.
+        sql = f"""SELECT key, count(*), sum(unread), sum(size) FROM (
+            SELECT {key} AS key, max({unread}) AS unread, p.size {matches} GROUP BY key, p.message
+        ) GROUP BY key"""
+        counted = list(map(Group._make, db.execute(sql, compiled.parameters)))
+    if group_by == "mailbox":
+        names = {ids.get(one.wire_name): one.name for one in search.scope}
+        counted = [one._replace(key=names[int(one.key)]) for one in counted]
+    return total, counted
 
 
 def _hit(

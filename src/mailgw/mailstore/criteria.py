@@ -9,7 +9,7 @@ from mailgw.mailstore.session import Session
 from mailgw.model import query as q
 from mailgw.model.mailbox import Semantics
 
-_MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split()  # noqa: SIM905
+MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split()  # noqa: SIM905
 FLAG_KEYS = {q.SEEN: "SEEN", q.FLAGGED: "FLAGGED", q.ANSWERED: "ANSWERED", q.DELETED: "DELETED"}
 _TEXT_KEYS = {
     "from": "FROM",
@@ -143,7 +143,7 @@ def either(keys: Sequence[Criteria]) -> Criteria:
 
 def _day(time: int) -> str:
     day = datetime.fromtimestamp(max(time, 0), UTC)
-    return f"{day.day:02}-{_MONTHS[day.month - 1]}-{day.year}"
+    return f"{day.day:02}-{MONTHS[day.month - 1]}-{day.year}"
 
 
 def _is_ascii(argument: Argument) -> bool:

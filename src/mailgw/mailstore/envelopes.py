@@ -1,14 +1,15 @@
 """Fetches the facts about messages, from the cheapest (stamps) to whole envelopes."""
 
-import email.utils
-import functools
 import hashlib
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from datetime import datetime
 
 from mailgw.imap.commands import Command, Syntax
 from mailgw.imap.replies import FetchItems, flags_of, section_of
 from mailgw.mailstore.catalog import Stamp
+from mailgw.mailstore.criteria import MONTHS
 from mailgw.mailstore.session import Opened, Session
 from mailgw.message.attachments import attachment_count
 from mailgw.message.headers import Headers
@@ -20,6 +21,8 @@ STAMP_ITEMS = "INTERNALDATE RFC822.SIZE"
 
 _IDENTITY_FIELDS = "MESSAGE-ID X-PM-INTERNAL-ID FROM SUBJECT DATE"
 _ENVELOPE_FIELDS = f"{_IDENTITY_FIELDS} TO CC REFERENCES IN-REPLY-TO LIST-ID"
+_DATE_TIME = re.compile(r"(\d\d?)-(\w{3})-(\d{4}) (\d\d:\d\d:\d\d) ?([+-]\d{4})?")
+_LATEST_ARRIVAL = 2**33
 _DIGEST_BATCH_BYTES = 16 * 2**20
 _LATEST_DATE = 32503680000  # The year 3000, beyond which Windows cannot show a time.
 
@@ -172,10 +175,16 @@ def stamp_of(items: FetchItems) -> Stamp:
     )
 
 
-@functools.lru_cache(maxsize=16)  # An envelope and its identity both ask.
-def _unix_time(date: bytes) -> int:
-    parsed = email.utils.parsedate_tz(date.decode("latin-1"))
-    return max(email.utils.mktime_tz(parsed), 0) if parsed and 1970 <= parsed[0] < 2200 else 0
+def _unix_time(internal_date: bytes) -> int:
+    """RFC 3501's date-time. The standard library's parsers take ten times as long."""
+    if not (found := _DATE_TIME.search(internal_date.decode("latin-1"))):
+        return 0
+    day, month, year, time, zone = found.groups("+0000")
+    try:
+        iso = f"{year}-{MONTHS.index(month.title()) + 1:02}-{day:0>2}T{time}{zone}"
+        return min(max(int(datetime.fromisoformat(iso).timestamp()), 0), _LATEST_ARRIVAL)
+    except (ValueError, OverflowError):
+        return 0
 
 
 def identity_of(semantics: Semantics, items: FetchItems, headers: Headers) -> Identity:

@@ -5,6 +5,8 @@ import string
 from collections.abc import Sequence
 
 _ALPHABET = string.digits + string.ascii_letters
+_BASE = len(_ALPHABET)
+_VALUES = {letter: value for value, letter in enumerate(_ALPHABET)}
 _CHECK_BITS = 20
 _LONGEST = 64
 
@@ -21,7 +23,7 @@ def pack(purpose: str, values: Sequence[int], widths: Sequence[int]) -> str:
     number = number << _CHECK_BITS | digest(f"{purpose}{number}", _CHECK_BITS)
     letters = []
     while number:
-        number, letter = divmod(number, len(_ALPHABET))
+        number, letter = divmod(number, _BASE)
         letters.append(_ALPHABET[letter])
     return "".join(reversed(letters))
 
@@ -32,10 +34,16 @@ def unpack(purpose: str, word: str, widths: Sequence[int]) -> list[int] | None:
         return None
     number = 0
     for letter in word:
-        number = number * len(_ALPHABET) + _ALPHABET.index(letter)
-    number >>= _CHECK_BITS
-    values: list[int] = []
+        number = number * _BASE + _VALUES[letter]
+    number, check = divmod(number, 1 << _CHECK_BITS)
+    if (
+        word[0] == "0"
+        or number >> sum(widths)
+        or check != digest(f"{purpose}{number}", _CHECK_BITS)
+    ):
+        return None
+    values = []
     for width in reversed(widths):
-        number, value = divmod(number, 1 << width)
-        values.insert(0, value)
-    return values if pack(purpose, values, widths) == word else None
+        values.append(number & ((1 << width) - 1))
+        number >>= width
+    return values[::-1]
