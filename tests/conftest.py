@@ -1,6 +1,7 @@
 """Servers start when a test first asks for them, once in each test process."""
 
 import contextlib
+import gc
 import os
 import shutil
 
@@ -20,6 +21,12 @@ def pytest_configure(config):
     if os.path.isdir("/dev/shm") and shutil.disk_usage("/dev/shm").free > 2 * 2**30:
         os.environ.setdefault("RIG_DATA", "/dev/shm")
     config.addinivalue_line("markers", "servers(*names): run `server` and `user` on these alone")
+
+
+def pytest_collection_finish():
+    """Thousands of collected tests would make every garbage collection slow."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 def pytest_generate_tests(metafunc):

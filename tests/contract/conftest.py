@@ -7,7 +7,9 @@ import pytest
 from mailgw.gateway import lookup, sync
 from tests.mail import day
 
-# With the index off, every server runs. CONTRACT_MATRIX=full runs them all in every mode.
+# CONTRACT_MATRIX=full, as in CI, runs every file on every server in every mode. Otherwise a server
+# that differs from `dovecot` in one way runs only the file about that, and only some use the index.
+_FILES = {"dovecot-starttls": "test_reading.py", "dovecot-nomove": "test_organizing.py"}
 _SERVERS = {
     "building": ("dovecot", "gluon"),
     "complete": ("dovecot", "dovecot-bare", "gluon", "gmail"),
@@ -44,6 +46,8 @@ def pytest_collection_modifyitems(items):
     def is_needed(item):
         params = item.callspec.params if hasattr(item, "callspec") else {}
         servers = _SERVERS.get(params.get("index_mode"))
+        if servers is None and params.get("index_mode") == "off":
+            return _FILES.get(params.get("server"), item.path.name) == item.path.name
         return not servers or params.get("server", servers[0]) in servers
 
     if os.environ.get("CONTRACT_MATRIX") != "full":

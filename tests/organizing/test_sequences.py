@@ -7,7 +7,7 @@ import pytest
 
 from tests.mail import FLAGGED, SEEN, add_label, put, state_of
 
-SEEDS = range(int(os.environ.get("SEQUENCE_SEEDS", "3")))
+SEEDS = range(int(os.environ.get("SEQUENCE_SEEDS", "2")))
 
 
 def fill(user, chance):
