@@ -109,7 +109,7 @@ async def test_a_query_previews_and_its_plan_acts_on_exactly_that(user, assistan
 
 
 async def test_stale_and_vanished_refs_touch_nothing(user, assistant):
-    """Rows of the field reports: false success, and another message deleted instead."""
+    """Other tools have claimed success here, or deleted another message instead."""
     folder = user.folder("Filed")
     uid = put(user, "vanishes")
     put(user, "first", folder)

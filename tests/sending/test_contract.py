@@ -27,7 +27,6 @@ def peer(user):
 
 @pytest.mark.parametrize("era", ERAS)
 async def test_an_approved_letter_goes_once_and_leaves_one_copy_in_sent(connect, user, peer, era):
-    """Field reports 24 and 26."""
     owner = Owner(YES)
     assistant = await connect(user, client=owner.client(era))
     for number in (1, 2, 3):
@@ -71,7 +70,6 @@ async def test_a_letter_that_waited_and_was_sent_is_a_duplicate(connect, assista
 
 
 async def test_a_reply_continues_the_thread(connect, user, peer):
-    """Field report 29."""
     ids = {"message_id": "<c@x.example>", "references": "<a@x.example> <b@x.example>"}
     put(user, "Plan", sender=f"Bo <{peer}>", to=user.email, text="One\n\nTwo", **ids)
     assistant = await connect(user, trusted_recipients=peer)
@@ -88,7 +86,7 @@ async def test_a_reply_continues_the_thread(connect, user, peer):
 
 
 async def test_a_drafted_reply_keeps_its_thread_and_files(connect, user, peer, folder):
-    """Field report 30. Bridge drops the references from a draft, and mailgw puts them back."""
+    """Bridge drops the references from a draft, and mailgw puts them back."""
     (folder / "Übersicht 表.pdf").write_bytes(PDF)
     put(user, "Plan", sender=peer, to=user.email, message_id="<c@x.example>")
     writer = await connect(user, attach_from=folder)

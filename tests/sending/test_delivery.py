@@ -78,7 +78,6 @@ async def test_a_letter_refused_after_data_is_an_error(trusting, server, user, m
 
 
 async def test_a_connection_lost_after_data_is_unknown_and_not_retried(trusting, server, user):
-    """Field report 28."""
     await send(trusting, "Warm")
     server.smtp.drop_after_data = True
     first = await send(trusting)
@@ -139,7 +138,6 @@ def test_the_hourly_limit_holds_across_processes(user, home):
 
 
 async def test_a_failed_sent_copy_is_a_warning(connect, server):
-    """Field report 27."""
     user = server.new_user(quota=2000)
     result = await send(await connect(user, **TRUSTING), text="word " * 2000)
     assert result["status"] == "sent"
@@ -176,7 +174,6 @@ async def test_a_draft_survives_a_failed_replacement(connect, server, user):
 @pytest.mark.servers("dovecot-bare", "greenmail")
 @pytest.mark.parametrize("name", ["Gesendet", None])
 async def test_sent_is_found_by_a_local_name_or_created(connect, user, name):
-    """Field report 25."""
     assistant = await connect(user, trusted_recipients=user.email)
     if user.server.name == "greenmail":
         with user.imap() as client:
@@ -195,7 +192,6 @@ async def test_an_excluded_sent_gets_its_copy_and_stays_hidden(connect, user):
 
 
 async def test_who_files_the_copy_is_learned_once(connect, server, user, monkeypatch):
-    """Field report 26."""
     server.smtp.files_sent_copy = True
     await send(await connect(user, **TRUSTING), "One")
     server.smtp.files_sent_copy = False  # From now on it comes late.

@@ -83,7 +83,6 @@ def plant_draft(user, headers, body="Hello\r\n"):
 
 @pytest.mark.parametrize("settings", [{}, {"trusted_recipients": ""}])
 async def test_by_default_nobody_is_trusted(connect, user, settings):
-    """Field report 31."""
     assistant = await connect(user, **settings)
     for address in (EVE, user.email):
         result = await assistant.call("send_message", **LEAK | {"to": [address]})
