@@ -11,6 +11,7 @@ import pytest
 
 from mailgw.gateway import lookup, sync
 from mailgw.index.database import Index
+from mailgw.mailstore.indexing import workers
 from tests.assistant import MAILGW, run_mailgw
 from tests.mail import SEEN, add_label, day, move, put, set_flags
 from tests.rig.letters import letter
@@ -316,3 +317,15 @@ async def test_newly_excluded_mail_stays_hidden_despite(user, connect, monkeypat
 
     monkeypatch.setattr(lookup, "_take_in_new_mail", troubled)
     assert await assistant.subjects("secret") == []
+
+
+async def test_worn_workers_are_replaced_in_mid_sync(user, connect, monkeypatch):
+    pools, start_pool = [], workers.ProcessPoolExecutor
+    monkeypatch.setattr(
+        workers, "ProcessPoolExecutor", lambda *a: pools.append(a) or start_pool(*a)
+    )
+    monkeypatch.setattr(workers, "_MESSAGES_PER_POOL", 100)
+    monkeypatch.setattr(sync, "BATCH_MESSAGES", 250)
+    fill(user, 999)
+    assert (await finish(await connect(user))).messages == 1000
+    assert len(pools) > 1

@@ -180,9 +180,12 @@ class Indexer:
                 storing.append(
                     asyncio.create_task(_store(index, builders.workers, batch, len(waiting)))
                 )
-                while storing and (len(storing) > WORKERS or storing[0].done()):
+                worn = builders.workers.are_worn
+                while storing and (worn or len(storing) > WORKERS or storing[0].done()):
                     done += await storing.popleft()
                     await report(done, max(total - done, 0))
+                if worn:
+                    builders.workers.release()
             await asyncio.gather(*storing)
         finally:
             for task in storing:
@@ -235,7 +238,7 @@ async def index_state(opened: OpenAccount) -> IndexState:
         index = await indexer.index(session)
         index.hide((await hidden_mail(session)).contents)
         listings = await index.read(mailboxes.listings)
-        done, remaining = await index.read(messages.progress)
+        _, remaining = await index.read(messages.progress)
         listed = all(
             one.wire_name in listings and listings[one.wire_name].uidnext
             for one in session.directory.mailboxes
@@ -243,7 +246,9 @@ async def index_state(opened: OpenAccount) -> IndexState:
         state: Literal["complete", "building"] = (
             "complete" if listed and not remaining else "building"
         )
-        return IndexState(state, done, remaining or None, indexer.problem)
+        return IndexState(
+            state, await index.read(messages.count), remaining or None, indexer.problem
+        )
 
     try:
         return await opened.store.run(operation)

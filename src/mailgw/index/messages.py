@@ -52,6 +52,11 @@ def progress(db: Connection) -> tuple[int, int]:
     return int(total) - unindexed, remaining
 
 
+def count(db: Connection) -> int:
+    sql = "SELECT count(DISTINCT message) FROM places WHERE message IS NOT NULL"
+    return int(db.execute(sql).fetchone()[0])
+
+
 def unknown(db: Connection, identities: Iterable[Identity]) -> set[Identity]:
     """Those that are neither indexed nor hidden, and so have to be downloaded."""
     sql = "SELECT 1 FROM messages WHERE identity = ? UNION SELECT 1 FROM hidden WHERE content = ?"
