@@ -10,7 +10,6 @@ SEEN = "\\seen"
 FLAGGED = "\\flagged"
 ANSWERED = "\\answered"
 DELETED = "\\deleted"
-DRAFT = "\\draft"
 
 Field = Literal["any", "from", "to", "cc", "subject", "filename", "list"]
 
