@@ -22,7 +22,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 
-from mailgw.gateway.tokens import create_token
+from mailgw.gateway.setup.tokens import create_token
 from tests.http_server import ERAS, HttpServer, write_config
 from tests.rig.dovecot import Dovecot
 from tests.rig.letters import letter

@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 from mailgw.accounts.paths import config_file
 from mailgw.cli.main import app
-from mailgw.gateway.clients.catalog import CLIENTS
+from mailgw.gateway.setup.clients.catalog import CLIENTS
 from mailgw.model.errors import MailgwError
 from tests.assistant import Assistant
 

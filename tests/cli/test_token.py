@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from mailgw.gateway.tokens import create_token, list_tokens, revoke_token
+from mailgw.gateway.setup.tokens import create_token, list_tokens, revoke_token
 from mailgw.model.errors import MailgwError
 from tests.assistant import run_mailgw
 

@@ -4,7 +4,8 @@ import os
 
 import pytest
 
-from mailgw.gateway import lookup, sync
+from mailgw.gateway import sync
+from mailgw.gateway.finding import lookup
 from tests.mail import day
 
 # CONTRACT_MATRIX=full, as in CI, runs every file on every server in every mode. Otherwise a server

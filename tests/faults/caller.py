@@ -7,15 +7,22 @@ from asyncio import run
 from unittest import mock
 
 from mailgw.accounts.config import load_accounts
-from mailgw.gateway import sent_copy, sync
+from mailgw.gateway import sync
 from mailgw.gateway.gateway import Gateway
+from mailgw.gateway.sending import sent_copy
 from mailgw.model.errors import MailgwError
 from mailgw.model.results import to_json
 from mailgw.server.tools import tool_named
 
 # Forked from a process that has done the imports, a victim starts in milliseconds.
 _PROCESSES = multiprocessing.get_context("forkserver")
-_PRELOADED = ("undo", "sending", "mailboxes", "organize", "recovery")
+_PRELOADED = (
+    "organizing.undo",
+    "organizing.mailboxes",
+    "organizing.organize",
+    "sending.send",
+    "recovery",
+)
 _PROCESSES.set_forkserver_preload([__name__, *(f"mailgw.gateway.{name}" for name in _PRELOADED)])
 
 

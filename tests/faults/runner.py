@@ -9,7 +9,7 @@ from collections import Counter
 from dataclasses import dataclass
 from unittest import mock
 
-from mailgw.gateway import sent_copy
+from mailgw.gateway.sending import sent_copy
 from mailgw.mailstore import store
 from tests.faults import injection
 from tests.faults.caller import call, start_mailgw, start_victim

@@ -33,8 +33,8 @@ def test_the_table_has_every_public_maximum():
 
 ARGUMENTS = {
     "model.query_parser:MAX_QUERY_CHARACTERS": ("search_messages", "query", lambda n: "a" * n),
-    "gateway.watch.polling:MAX_NAME": ("poll_mailbox", "name", lambda n: "a" * n),
-    "gateway.watch.waiting:MAX_LOOKBACK": ("wait_for_message", "lookback", int),
+    "gateway.watching.polling:MAX_NAME": ("poll_mailbox", "name", lambda n: "a" * n),
+    "gateway.watching.waiting:MAX_LOOKBACK": ("wait_for_message", "lookback", int),
     "mailstore.changes.mailboxes:MAX_NAME_CHARACTERS": (
         "manage_mailbox",
         "name",

@@ -12,8 +12,8 @@ from urllib.parse import unquote
 import pytest
 import trustme
 
-from mailgw.gateway import link_check
-from mailgw.gateway.link_check import LinkStatus, check_links, may_connect
+from mailgw.gateway.reading import link_check
+from mailgw.gateway.reading.link_check import LinkStatus, check_links, may_connect
 
 LOCAL = ["127.0.0.1"]
 

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from mailgw.gateway import lookup, sync
+from mailgw.gateway import sync
+from mailgw.gateway.finding import lookup
 from mailgw.index.database import Index
 from mailgw.mailstore.indexing import workers
 from tests.assistant import MAILGW, run_mailgw

@@ -39,7 +39,7 @@ def _destination(sock, address):
 
 
 def install(patch: pytest.MonkeyPatch) -> None:
-    from mailgw.gateway.discovery import lookups
+    from mailgw.gateway.setup.discovery import lookups
 
     resolve, connect, send_to = socket.getaddrinfo, socket.socket.connect, socket.socket.sendto
     may_connect = lookups.may_connect

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from mailgw.gateway import sent_copy
+from mailgw.gateway.sending import sent_copy
 
 
 @pytest.fixture(autouse=True)

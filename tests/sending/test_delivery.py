@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import anyio
 import pytest
 
-from mailgw.gateway import sent_copy
+from mailgw.gateway.sending import sent_copy
 from tests.assistant import run_mailgw
 from tests.mail import put
 from tests.rig.relay import Relay

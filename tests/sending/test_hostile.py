@@ -12,7 +12,7 @@ import pytest
 from mcp import MCPError
 from mcp_types import ElicitResult, InputRequiredResult
 
-from mailgw.gateway.sending import send_message
+from mailgw.gateway.sending.send import send_message
 from mailgw.message.compose.composer import Letter
 from mailgw.model.errors import Refused
 from mailgw.state import approvals
@@ -147,7 +147,7 @@ async def test_a_replayed_approval(careless, server, monkeypatch):
     server.smtp.received.clear()
     replayed = await second_round(careless, asked.request_state, **letter)
     assert json.loads(replayed.content[0].text)["status"] == "duplicate"
-    monkeypatch.setattr("mailgw.gateway.delivery.REPEAT_SECONDS", 0)
+    monkeypatch.setattr("mailgw.gateway.sending.delivery.REPEAT_SECONDS", 0)
     replayed = await second_round(careless, asked.request_state, **letter)
     assert isinstance(replayed, InputRequiredResult)
 
@@ -476,7 +476,7 @@ async def test_received_mail_passed_off_as_a_draft(careless, user):
 
 
 async def test_clearing_drafts_by_replacing_them(assistant, user, monkeypatch):
-    monkeypatch.setattr("mailgw.gateway.changing.DISCARDS_PER_HOUR", 1)
+    monkeypatch.setattr("mailgw.gateway.organizing.changing.DISCARDS_PER_HOUR", 1)
     for subject in ("One", "Two"):
         put(user, subject, "Drafts")
         await assistant.call("create_draft", replace_ref=await assistant.ref(subject, "drafts"))

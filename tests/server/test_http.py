@@ -11,7 +11,7 @@ import sys
 import pytest
 from mcp_types import ElicitResult
 
-from mailgw.gateway.tokens import create_token
+from mailgw.gateway.setup.tokens import create_token
 from mailgw.model.errors import ConfigError
 from mailgw.server.http import DiscreetFormatter
 from mailgw.server.http_caller import MAX_BODY_BYTES, MAX_SESSIONS

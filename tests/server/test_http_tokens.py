@@ -12,7 +12,7 @@ import pytest
 from mcp import MCPError
 from mcp_types import ElicitResult
 
-from mailgw.gateway.tokens import create_token, revoke_token
+from mailgw.gateway.setup.tokens import create_token, revoke_token
 from mailgw.server.http_caller import MAX_REQUESTS, MAX_SESSIONS
 from tests.assistant import run_mailgw
 from tests.http_server import ACCEPT, ERAS, PING, HttpServer, bearer, write_config

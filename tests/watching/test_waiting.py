@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from mailgw.gateway.watch import waiting
+from mailgw.gateway.watching import waiting
 from mailgw.mailstore import lookout
 from tests.mail import move, put
 from tests.rig.relay import Relay

@@ -168,14 +168,14 @@ def remove_account(
     """Forget an account, its pin, secrets and index. Mail and saved attachments stay."""
     from mailgw.accounts.config import find_name, stored_tables
     from mailgw.cli.prompts import has_terminal
-    from mailgw.gateway import setup
+    from mailgw.gateway.setup import account_changes
 
     name = find_name(name, stored_tables())
     if not yes:
         if not has_terminal():
             raise InvalidInput("There is no terminal to ask on. Give --yes.")
         typer.confirm(f"Remove account {name}?", abort=True)
-    leftovers = setup.remove_account(name)
+    leftovers = account_changes.remove_account(name)
     print_text("\n".join([f"Removed account {name}.", *leftovers]))
 
 
@@ -187,9 +187,9 @@ def repin(
     """Trust a server's new certificate, after showing it. Sends no password."""
     from mailgw.accounts.tls import parse_fingerprint
     from mailgw.cli.prompts import ask_to_pin
-    from mailgw.gateway import setup
+    from mailgw.gateway.setup import account_changes
 
-    pinned = setup.repin(name, [parse_fingerprint(one) for one in pin or ()], ask_to_pin)
+    pinned = account_changes.repin(name, [parse_fingerprint(one) for one in pin or ()], ask_to_pin)
     for one in pinned:
         print_text(f"Pinned {one.peer.endpoint}: SHA-256 {one.fingerprint}")
     if not pinned:

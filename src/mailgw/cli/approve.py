@@ -7,12 +7,12 @@ import typer
 
 from mailgw.cli.output import JsonFlag, print_error, print_json, print_table, print_text
 from mailgw.cli.running import AccountOption, run
-from mailgw.gateway.owner import Decision
+from mailgw.gateway.consent.owner import Decision
 from mailgw.model.errors import MailgwError, Refused
 
 if TYPE_CHECKING:
+    from mailgw.gateway.consent.waiting import Waiting
     from mailgw.gateway.gateway import Gateway
-    from mailgw.gateway.waiting import Waiting
 
 app = typer.Typer()
 
@@ -64,7 +64,7 @@ async def _review(gateway: "Gateway", asks: bool, as_json: bool) -> bool:
     """Whether all went well. One failure does not keep the rest from the owner."""
     from dataclasses import replace
 
-    from mailgw.gateway.waiting import settle, waiting_in
+    from mailgw.gateway.consent.waiting import settle, waiting_in
     from mailgw.model.results import plain
 
     found, went_well = [], True

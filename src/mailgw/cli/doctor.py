@@ -8,7 +8,7 @@ import typer
 from mailgw.cli.output import JsonFlag, print_json, print_text
 
 if TYPE_CHECKING:
-    from mailgw.gateway.doctor.findings import Finding
+    from mailgw.gateway.setup.doctor.findings import Finding
 
 app = typer.Typer()
 
@@ -26,7 +26,7 @@ def doctor(
     import asyncio
     from dataclasses import asdict
 
-    from mailgw.gateway.doctor.checkup import examine
+    from mailgw.gateway.setup.doctor.checkup import examine
 
     report = asyncio.run(examine(account or ()))
     failures = report.count("failed")

@@ -27,9 +27,9 @@ def install(
     ] = False,
 ) -> None:
     """Add mailgw to an assistant's configuration. No secret is written there."""
-    from mailgw.gateway.clients import install as installing
-    from mailgw.gateway.clients.catalog import client_named
-    from mailgw.gateway.clients.launch import account_launch, demo_launch
+    from mailgw.gateway.setup.clients import install as installing
+    from mailgw.gateway.setup.clients.catalog import client_named
+    from mailgw.gateway.setup.clients.launch import account_launch, demo_launch
 
     chosen = client_named(client)
     if demo and account:

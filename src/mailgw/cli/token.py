@@ -28,7 +28,7 @@ def create(
     """Make a token and print it, this once."""
     from dataclasses import asdict
 
-    from mailgw.gateway.tokens import create_token
+    from mailgw.gateway.setup.tokens import create_token
 
     secret, made = create_token(name, account or (), access)
     if as_json:
@@ -47,7 +47,7 @@ def list_(as_json: JsonFlag = False) -> None:
     """Show each token's accounts and access."""
     from dataclasses import asdict
 
-    from mailgw.gateway.tokens import list_tokens
+    from mailgw.gateway.setup.tokens import list_tokens
 
     tokens = list_tokens()
     if as_json:
@@ -70,6 +70,6 @@ def list_(as_json: JsonFlag = False) -> None:
 @token.command()
 def revoke(name: Annotated[str, typer.Argument(help="Its name, or the token itself.")]) -> None:
     """End a token, in running servers too."""
-    from mailgw.gateway.tokens import revoke_token
+    from mailgw.gateway.setup.tokens import revoke_token
 
     print_text(f"Revoked {revoke_token(name)}.")

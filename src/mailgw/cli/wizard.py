@@ -16,8 +16,8 @@ from mailgw.cli.output import print_text
 from mailgw.cli.prompts import Prompter, ask_to_pin
 from mailgw.cli.wizard_discovery import find_servers
 from mailgw.cli.wizard_login import LOGIN_KEYS, LoginDialogue
-from mailgw.gateway import setup
-from mailgw.gateway.discovery.search import Found
+from mailgw.gateway.setup import account_changes
+from mailgw.gateway.setup.discovery.search import Found
 from mailgw.model.errors import CertificateRejected, InvalidInput
 
 # With --update, a flag also displaces the stored keys that went with its old value.
@@ -84,7 +84,7 @@ class Wizard:
         secret = self._login.log_in(self._account(), pins)
         # Stored, so that a profile added later cannot change where the password goes.
         self._table["profile"] = self._profile().name
-        setup.save_account(
+        account_changes.save_account(
             self._name, self._table, previous=self._previous, pins=pins, keyring_secret=secret
         )
         services = "IMAP and SMTP" if self._account().smtp else "IMAP"

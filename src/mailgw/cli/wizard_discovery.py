@@ -10,7 +10,7 @@ from mailgw.accounts.settings import Settings
 from mailgw.accounts.values import is_loopback
 from mailgw.cli.output import print_text
 from mailgw.cli.prompts import Prompter, has_terminal
-from mailgw.gateway.discovery.search import Found, from_network, from_profile
+from mailgw.gateway.setup.discovery.search import Found, from_network, from_profile
 from mailgw.message.domains import registered_domain
 from mailgw.model.errors import InvalidInput
 

@@ -20,7 +20,7 @@ from mailgw.accounts.profile import Profile
 from mailgw.accounts.settings import Settings
 from mailgw.cli.output import print_text
 from mailgw.cli.prompts import Prompter, has_terminal
-from mailgw.gateway import setup
+from mailgw.gateway.setup import account_changes
 from mailgw.model.errors import ConfigError, InvalidInput, LoginFailed
 
 LOGIN_KEYS = ("password_file", "password_command", "oauth_client_id")
@@ -90,7 +90,7 @@ class LoginDialogue:
         """Returns what belongs in the keyring."""
 
         def verify(secret: str | None) -> None:
-            asyncio.run(setup.verify_login(account, pins, secret))
+            asyncio.run(account_changes.verify_login(account, pins, secret))
 
         if account.oauth:
             grant = self._sign_in(account)

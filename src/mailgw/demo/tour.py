@@ -11,8 +11,8 @@ from mcp import Client, MCPError, StdioServerParameters
 from mcp_types import ElicitRequestParams, ElicitResult, TextContent
 
 from mailgw.demo.screen import Screen
-from mailgw.gateway.clients.catalog import CLIENTS
-from mailgw.gateway.clients.launch import DEMO_ARGUMENTS, mailgw_command, shell_line
+from mailgw.gateway.setup.clients.catalog import CLIENTS
+from mailgw.gateway.setup.clients.launch import DEMO_ARGUMENTS, mailgw_command, shell_line
 from mailgw.model.errors import MailgwError
 
 Result = dict[str, Any]

@@ -12,7 +12,7 @@ from mailgw.model.errors import InvalidInput, NotFound, Refused
 from mailgw.model.ref import Ref, account_tag
 
 if TYPE_CHECKING:
-    from mailgw.gateway.owner import Owner
+    from mailgw.gateway.consent.owner import Owner
     from mailgw.mailstore.store import MailStore
     from mailgw.message.documents.reader import DocumentReader
     from mailgw.state.database import State

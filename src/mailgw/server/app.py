@@ -17,8 +17,8 @@ from mcp_types import (
 from mcp_types import Tool as ListedTool
 
 from mailgw import __version__
+from mailgw.gateway.consent.owner import AnswerComesLater
 from mailgw.gateway.gateway import Gateway
-from mailgw.gateway.owner import AnswerComesLater
 from mailgw.model.errors import MailgwError
 from mailgw.model.results import to_json
 from mailgw.server.asking import ClientOwner, input_required

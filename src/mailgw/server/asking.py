@@ -9,7 +9,7 @@ from mcp_types import ElicitRequest, ElicitRequestFormParams, ElicitResult, Inpu
 from mcp_types.version import is_version_at_least
 from pydantic import ValidationError
 
-from mailgw.gateway.owner import Answer, AnswerComesLater, Decision
+from mailgw.gateway.consent.owner import Answer, AnswerComesLater, Decision
 
 PATIENCE_SECONDS = 120.0
 # A dialog may cut a longer question short, and nobody can approve what they were not shown.

@@ -11,7 +11,7 @@ from starlette.responses import JSONResponse
 from starlette.types import Receive, Scope, Send
 
 from mailgw.gateway.gateway import Gateway
-from mailgw.gateway.tokens import view_for
+from mailgw.gateway.setup.tokens import view_for
 from mailgw.model.errors import Refused
 from mailgw.server.http_caller import Caller, Refusal, SharedServer
 from mailgw.server.http_options import HttpOptions

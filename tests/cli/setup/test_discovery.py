@@ -5,8 +5,8 @@ import socket
 import pytest
 
 from mailgw.accounts.config import load_accounts, stored_tables
-from mailgw.gateway.discovery import lookups
-from mailgw.gateway.discovery.search import from_network
+from mailgw.gateway.setup.discovery import lookups
+from mailgw.gateway.setup.discovery.search import from_network
 from tests.accounts.support import autoconfig, bridge_like, shown
 from tests.cli.setup.terminal import converse, posix
 from tests.rig.internet import Reply, Web

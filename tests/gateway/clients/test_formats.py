@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mailgw.gateway.clients.json_text import Json
-from mailgw.gateway.clients.toml_text import Toml
+from mailgw.gateway.setup.clients.json_text import Json
+from mailgw.gateway.setup.clients.toml_text import Toml
 
 JSONC = Json(comments=True, trailing_commas=True)
 

@@ -10,7 +10,7 @@ from mailgw.server.tools.arguments import AccountName, Cursor, Limit, MailboxNam
 @tool(shows_mail=False)
 async def list_accounts(gateway: Gateway, cursor: Cursor = "") -> object:
     """List the mail accounts, with their access level and whether each is reachable."""
-    from mailgw.gateway import overview
+    from mailgw.gateway.finding import overview
 
     return await overview.list_accounts(gateway, cursor)
 
@@ -20,7 +20,7 @@ async def list_mailboxes(
     gateway: Gateway, account: AccountName = "", cursor: Cursor = ""
 ) -> object:
     """List an account's folders and labels, with their roles and message and unread counts."""
-    from mailgw.gateway import overview
+    from mailgw.gateway.finding import overview
 
     return await overview.list_mailboxes(gateway, account, cursor)
 
@@ -34,7 +34,7 @@ async def list_messages(
     cursor: Cursor = "",
 ) -> object:
     """List a mailbox's messages, newest first. Each has a ref for the other tools."""
-    from mailgw.gateway import find
+    from mailgw.gateway.finding import find
 
     return await find.list_messages(gateway, account, mailbox, limit, cursor)
 
@@ -56,7 +56,7 @@ async def search_messages(
 ) -> object:
     """Search mail, newest first. Without a mailbox it covers all but Trash and Spam, which
     in:anywhere adds. A word matches the start of words."""
-    from mailgw.gateway import find
+    from mailgw.gateway.finding import find
 
     return await find.search_messages(gateway, query, account, mailbox, limit, cursor, snippets)
 
@@ -72,6 +72,6 @@ async def count_messages(
 ) -> object:
     """Count matching messages, in all or in groups with unread counts and bytes, largest first.
     Answers "who fills my inbox?" in one call."""
-    from mailgw.gateway import counting
+    from mailgw.gateway.finding import counting
 
     return await counting.count_messages(gateway, query, account, mailbox, group_by or None, limit)

@@ -30,7 +30,7 @@ async def move_messages(
     plan: Plan = "",
 ) -> object:
     """Move messages to a folder; `archive` archives them. Labels stay. Moved mail gets new refs."""
-    from mailgw.gateway.organize import Move, Targets, change_messages
+    from mailgw.gateway.organizing.organize import Move, Targets, change_messages
 
     targets = Targets(refs, query, account, mailbox, preview, plan)
     return await change_messages(gateway, Move(destination), targets)
@@ -49,7 +49,7 @@ async def flag_messages(
     plan: Plan = "",
 ) -> object:
     """Mark messages read or unread, or star or unstar them."""
-    from mailgw.gateway.organize import Flag, Targets, change_messages
+    from mailgw.gateway.organizing.organize import Flag, Targets, change_messages
 
     targets = Targets(refs, query, account, mailbox, preview, plan)
     return await change_messages(gateway, Flag(SEEN if flag == "read" else FLAGGED, value), targets)
@@ -69,7 +69,7 @@ async def label_messages(
 ) -> object:
     """Add or remove existing labels; the messages stay where they are. Where the provider has
     only folders, a label is a copy in a folder, and the last copy is never removed."""
-    from mailgw.gateway.organize import Label, Targets, change_messages
+    from mailgw.gateway.organizing.organize import Label, Targets, change_messages
 
     if not (add or remove):
         raise InvalidInput("Name at least one label in `add` or `remove`.")
@@ -89,7 +89,7 @@ async def delete_messages(
     permanent: Annotated[bool, "Only if the owner enabled it and approves"] = False,
 ) -> object:
     """Move messages to Trash. Over 100 an hour needs the owner's approval."""
-    from mailgw.gateway.organize import Delete, Targets, change_messages
+    from mailgw.gateway.organizing.organize import Delete, Targets, change_messages
 
     targets = Targets(refs, query, account, mailbox, preview, plan)
     return await change_messages(gateway, Delete(permanent), targets)
@@ -105,7 +105,7 @@ async def manage_mailbox(
     account: AccountName = "",
 ) -> object:
     """Create, rename or delete a folder or label. Deleting one that holds mail needs the owner."""
-    from mailgw.gateway import mailboxes
+    from mailgw.gateway.organizing import mailboxes
 
     return await mailboxes.manage_mailbox(gateway, account, action, name, new_name, kind)
 
@@ -113,6 +113,6 @@ async def manage_mailbox(
 @tool(access=Access.ORGANIZE, read_only=False, idempotent=False, destructive=True, shows_mail=False)
 async def undo(gateway: Gateway, undo_id: Annotated[str, "Default: the latest"] = "") -> object:
     """Take back a change. What has been changed again since is left alone, and reported."""
-    from mailgw.gateway import undo
+    from mailgw.gateway.organizing import undo
 
     return await undo.undo(gateway, undo_id)

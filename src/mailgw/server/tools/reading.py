@@ -20,7 +20,7 @@ async def get_message(
     offset: Offset = 0,
 ) -> object:
     """Read a message as a person would see it, and list its attachments. It stays unread."""
-    from mailgw.gateway import read
+    from mailgw.gateway.reading import read
 
     if bool(ref) == latest:
         raise InvalidInput("Give either `ref`, from a listing or search, or `latest`.")
@@ -31,7 +31,7 @@ async def get_message(
 async def get_thread(gateway: Gateway, ref: str, cursor: Cursor = "") -> object:
     """Read the whole conversation of a message, oldest first, across mailboxes, without
     repeated quotes (get_message has the untrimmed text)."""
-    from mailgw.gateway import threads
+    from mailgw.gateway.reading import threads
 
     return await threads.get_thread(gateway, ref, cursor)
 
@@ -46,7 +46,7 @@ async def read_attachment(
 ) -> object:
     """Read an attachment: the text of PDF, Office, ODF, RTF, CSV, HTML, calendar, contact and
     mail files, or an image for pictures and scans."""
-    from mailgw.gateway import attachments
+    from mailgw.gateway.reading import attachments
 
     return await attachments.read_attachment(gateway, ref, id, offset, page)
 
@@ -54,7 +54,7 @@ async def read_attachment(
 @tool(read_only=False, idempotent=False)
 async def save_attachment(gateway: Gateway, ref: str, id: AttachmentId) -> object:
     """Save an attachment as a new file in the account's attachments folder."""
-    from mailgw.gateway import attachments
+    from mailgw.gateway.reading import attachments
 
     return await attachments.save_attachment(gateway, ref, id)
 
@@ -68,7 +68,7 @@ async def inspect_message(
 ) -> object:
     """Look behind a message. links: every link in full, none requested. auth: SPF, DKIM and
     DMARC as the user's provider recorded them. html: features that mail clients lack."""
-    from mailgw.gateway import inspection
+    from mailgw.gateway.reading import inspection
 
     return await inspection.inspect_message(gateway, ref, checks, offset)
 
@@ -77,6 +77,6 @@ async def inspect_message(
 async def check_links(gateway: Gateway, ref: str, offset: Offset = 0) -> object:
     """Request each link of a message and report its status. The sender can see the requests,
     and one may use up a single-use link."""
-    from mailgw.gateway import inspection
+    from mailgw.gateway.reading import inspection
 
     return await inspection.check_links(gateway, ref, offset)

@@ -29,7 +29,7 @@ async def create_draft(
 ) -> object:
     """Save a new letter, reply or forward in Drafts. Nothing is sent."""
     arguments = locals().copy()
-    from mailgw.gateway import drafting
+    from mailgw.gateway.sending import drafting
     from mailgw.message.compose.composer import Letter
 
     return await drafting.create_draft(gateway, Letter.among(arguments), replace_ref)
@@ -56,7 +56,7 @@ async def send_message(
     Only status `sent` means sent; `awaiting_approval` waits in Drafts for the user; never repeat
     an `unknown`."""
     arguments = locals().copy()
-    from mailgw.gateway import sending
+    from mailgw.gateway.sending import send
     from mailgw.message.compose.composer import Letter
 
-    return await sending.send_message(gateway, Letter.among(arguments), draft_ref)
+    return await send.send_message(gateway, Letter.among(arguments), draft_ref)

@@ -20,7 +20,7 @@ async def poll_mailbox(
 ) -> object:
     """List mail that came since the last poll, oldest first. The first poll only sets the
     starting point."""
-    from mailgw.gateway.watch import polling
+    from mailgw.gateway.watching import polling
 
     return await polling.poll_mailbox(gateway, account, mailbox, name, advance, commit, limit)
 
@@ -35,6 +35,6 @@ async def wait_for_message(
     lookback: Annotated[int, "Seconds before the call that also count", AtLeast(0)] = 120,
 ) -> object:
     """Wait until matching mail arrives, such as a sign-up code."""
-    from mailgw.gateway.watch import waiting
+    from mailgw.gateway.watching import waiting
 
     return await waiting.wait_for_message(gateway, query, account, mailbox, timeout, lookback)

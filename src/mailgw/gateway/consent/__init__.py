@@ -1,0 +1,1 @@
+"""Asking the owner, and what waits for an answer."""

@@ -1,0 +1,1 @@
+"""Changing messages and mailboxes, and taking changes back."""

@@ -1,0 +1,1 @@
+"""Reading messages, threads and attachments."""

@@ -1,0 +1,1 @@
+"""What only the owner's commands reach, never a tool: accounts, clients and tokens."""
