@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from mailgw.gateway.setup.accounts import save_account
 
 from mailgw.accounts import paths
 from mailgw.accounts.account import Access, Endpoint, Trust
@@ -14,6 +13,7 @@ from mailgw.accounts.config import account_from, load_accounts, stored_tables
 from mailgw.accounts.editing import delete_table, save_table
 from mailgw.accounts.profile import all_profiles, load_profile
 from mailgw.accounts.settings import Settings
+from mailgw.gateway.setup.account_changes import save_account
 from mailgw.model.errors import ConfigError, NotFound
 from mailgw.model.roles import Role
 

@@ -55,7 +55,7 @@ async def waiting_in(opened: OpenAccount) -> list[Waiting]:
 
 
 async def settle(gateway: Gateway, one: Waiting) -> object:
-    """Puts it to `gateway.consent.owner` as it now is, and carries it out, discards it or leaves it."""
+    """Puts it to `gateway.owner` as it now is, and carries it out, discards it or leaves it."""
     opened = gateway.one(one.account)
     if one.action == SEND:
         outcome = await send.send_message(gateway, Letter(), one.item)
