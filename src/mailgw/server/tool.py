@@ -6,8 +6,8 @@ and build a validator for every tool at start-up.
 
 import inspect
 import json
-from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from dataclasses import dataclass, is_dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args, get_origin
 
@@ -41,7 +41,11 @@ class Result:
 
 @dataclass(frozen=True)
 class Tool:
-    """A handler takes the gateway, then flat arguments: `Annotated[type, "description"]`."""
+    """A handler takes the gateway, then arguments: `Annotated[type, "description"]`.
+
+    A dataclass stands for a group of arguments, one for each field. Descriptions that only this
+    tool gives them go by name: `Annotated[Group, {"field": "description"}]`.
+    """
 
     handler: Handler
     access: Access = Access.READ
@@ -63,7 +67,12 @@ class Tool:
 
     @cached_property
     def parameters(self) -> dict[str, inspect.Parameter]:
-        return dict(list(inspect.signature(self.handler).parameters.items())[1:])
+        """As a caller gives them, with each group spread out."""
+        return {one.name: one for declared in self._declared for one in _spread(declared)}
+
+    @cached_property
+    def _declared(self) -> list[inspect.Parameter]:
+        return list(inspect.signature(self.handler).parameters.values())[1:]
 
     @cached_property
     def schema(self) -> dict[str, Any]:
@@ -102,10 +111,11 @@ class Tool:
             if value not in ("", None)
         }
         try:
-            return vars(self._model.model_validate(given))
+            values = vars(self._model.model_validate(given))
         except ValidationError as error:
             problems = (f"`{one['loc'][0]}`: {one['msg']}" for one in error.errors()[:5])
             raise InvalidInput(f"{'; '.join(problems)}. Correct it and call again.") from None
+        return {one.name: _gathered(one, values) for one in self._declared}
 
     @cached_property
     def _model(self) -> "type[BaseModel]":
@@ -123,11 +133,29 @@ def tool(**traits: Any) -> Callable[[Handler], Tool]:
     return lambda handler: Tool(handler, **traits)
 
 
-def _split(parameter: inspect.Parameter) -> tuple[Any, list[object]]:
+def _split(parameter: inspect.Parameter) -> tuple[Any, list[Any]]:
     if get_origin(parameter.annotation) is not Annotated:
         return parameter.annotation, []
     kind, *notes = get_args(parameter.annotation)
     return kind, notes
+
+
+def _spread(parameter: inspect.Parameter) -> Iterator[inspect.Parameter]:
+    kind, notes = _split(parameter)
+    if not (isinstance(kind, type) and is_dataclass(kind)):
+        yield parameter
+        return
+    described = notes[0] if notes else {}
+    for name, field in inspect.signature(kind).parameters.items():
+        note = described.get(name)
+        yield field.replace(annotation=Annotated[field.annotation, note]) if note else field
+
+
+def _gathered(parameter: inspect.Parameter, values: Mapping[str, object]) -> object:
+    kind, _ = _split(parameter)
+    if not (isinstance(kind, type) and is_dataclass(kind)):
+        return values[parameter.name]
+    return kind(**{field.name: values[field.name] for field in _spread(parameter)})
 
 
 def _property(parameter: inspect.Parameter) -> dict[str, Any]:
