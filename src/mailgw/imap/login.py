@@ -2,7 +2,10 @@
 
 import asyncio
 import base64
+import socket
 from functools import partial
+
+import aiohappyeyeballs
 
 from mailgw.accounts import secrets, tls
 from mailgw.accounts.account import Access, Account
@@ -41,12 +44,14 @@ async def connect(account: Account) -> Connection:
 async def _secure(connection: Connection, account: Account) -> None:
     endpoint, context = account.imap, tls.ssl_context(account.trust)
     implicit = endpoint.security == "tls"
-    await asyncio.get_running_loop().create_connection(
+    loop = asyncio.get_running_loop()
+    addresses = await loop.getaddrinfo(endpoint.host, endpoint.port, type=socket.SOCK_STREAM)
+    await loop.create_connection(
         lambda: connection,
-        endpoint.host,
-        endpoint.port,
+        # asyncio's own race of addresses leaves the winner open when the call is cancelled.
+        sock=await aiohappyeyeballs.start_connection(addresses, happy_eyeballs_delay=0.25),
         ssl=context if implicit else None,
-        happy_eyeballs_delay=0.25,
+        server_hostname=endpoint.host if implicit else None,
     )
     try:
         async with asyncio.timeout(None if implicit else CLEARTEXT_GREETING_SECONDS):
