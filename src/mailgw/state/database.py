@@ -29,7 +29,9 @@ class State:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._turn = asyncio.Lock()
-        self._lock = filelock.FileLock(self._path.with_suffix(".lock"), mode=0o600)
+        self._lock = filelock.AsyncFileLock(
+            self._path.with_suffix(".lock"), mode=0o600, run_in_executor=False
+        )
         with self._explained():
             make_private_dir(self._path.parent)
             self._path.touch(0o600)
@@ -61,9 +63,8 @@ class State:
             try:
                 async with asyncio.timeout(wait):
                     await held.enter_async_context(self._turn)
-                    while not self._try_lock():
-                        await asyncio.sleep(_LOCK_POLL_SECONDS)
-                    held.callback(self._lock.release)
+                    await self._lock.acquire(poll_interval=_LOCK_POLL_SECONDS)
+                    held.push_async_callback(self._lock.release)
             except TimeoutError:
                 raise StateUnavailable(
                     "Another change to this account is still running. Try again when it is done."
@@ -72,11 +73,6 @@ class State:
 
     async def close(self) -> None:
         self._db.close()
-
-    def _try_lock(self) -> bool:
-        with contextlib.suppress(filelock.Timeout):
-            return bool(self._lock.acquire(blocking=False))
-        return False
 
     def _migrate(self) -> None:
         (version,) = self._db.execute("PRAGMA user_version").fetchone()
