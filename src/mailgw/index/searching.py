@@ -31,7 +31,9 @@ class Outdated(Exception):
     """Another process has changed the index since it was compared with the server."""
 
 
-def complete_since(db: Connection, search: Search, expected: Mapping[Mailbox, Listing]) -> int:
+def complete_since(
+    db: Connection, search: Search, expected: Mapping[Mailbox, Listing | None]
+) -> int:
     """The arrival time from which on all mail of the search's mailboxes is indexed."""
     listings = mailboxes.listings(db)
     if any(listings.get(one.wire_name) != expected[one] for one in search.mailboxes):

@@ -12,21 +12,25 @@ T = TypeVar("T")
 # Leaves room, within 20,000 characters, for the notice, a cursor and a few totals.
 RESULT_CHARACTERS = 18_500
 
+_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
+
 
 def plain(value: object) -> Any:
     """Dicts and lists without the empty fields. A field `from_` becomes `from`."""
+    if value is None or isinstance(value, str | int):
+        return value
     if dataclasses.is_dataclass(value):
         value = {one.name: getattr(value, one.name) for one in dataclasses.fields(value)}
     elif hasattr(value, "_asdict"):
         value = value._asdict()
     if isinstance(value, Mapping):
-        fields = ((str(name).removesuffix("_"), plain(item)) for name, item in value.items())
-        return {name: item for name, item in fields if item or type(item) is int}
+        fields = [(name, plain(item)) for name, item in value.items() if item or type(item) is int]
+        return {str(name).removesuffix("_"): item for name, item in fields if item or item == 0}
     return [plain(item) for item in value] if isinstance(value, list | tuple) else value
 
 
 def to_json(value: object) -> str:
-    text = json.dumps(plain(value), ensure_ascii=False, separators=(",", ":"))
+    text = _ENCODER.encode(plain(value))
     return text.encode(errors="replace").decode()  # A lone surrogate would break the transport.
 
 

@@ -1,7 +1,8 @@
 """Runs a search in one account: in the index as far as that reaches, and on the server beyond."""
 
 import asyncio
-from collections.abc import Callable, Collection, Sequence
+import contextlib
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from sqlite3 import Connection
 from typing import Generic, TypeVar
@@ -10,6 +11,7 @@ from mailgw.gateway.gateway import OpenAccount
 from mailgw.gateway.sync import Indexer
 from mailgw.index import mailboxes, messages, searching
 from mailgw.index.database import Index, IndexUnavailable
+from mailgw.index.mailboxes import Listing
 from mailgw.index.sql import can_answer
 from mailgw.mailstore.indexing.filling import download_batch
 from mailgw.mailstore.indexing.freshness import Freshness
@@ -20,7 +22,7 @@ from mailgw.mailstore.session import Session
 from mailgw.model import query as q
 from mailgw.model.changes import Subject
 from mailgw.model.mail import Hit
-from mailgw.model.mailbox import Place
+from mailgw.model.mailbox import Mailbox, Place
 from mailgw.model.search import Page, Position, Search, Window
 
 T = TypeVar("T")
@@ -135,14 +137,23 @@ async def _answer(
     def likely_places(db: Connection) -> list[Place]:
         return [hit.place for hit in shown(db, search).hits]
 
-    freshness = Freshness(session, index, await index.read(mailboxes.listings))
-    places = [] if freshness.tracks_flags else await index.read(likely_places)
+    known, hidden = await index.read(mailboxes.listings), session.memory.hidden.contents
+    freshness = Freshness(session, index, known)
+    unchanged = {one: known.get(one.wire_name) for one in search.mailboxes}
+    places, early = [], None
+    if freshness.tracks_flags:
+        early = asyncio.create_task(_answer_early(index, hidden, search, unchanged, answer))
+    else:
+        places = await index.read(likely_places)
     is_current = await freshness.check(
         search.mailboxes, most_new=MOST_NEW_PLACES, flags=flags, places=places
     )
     if not is_current:
         indexer.wake()
         return None
+    confirmed = freshness.tracks_flags and not freshness.lost_places and freshness.hidden == hidden
+    if early and confirmed and freshness.current == unchanged and (whole := await early):
+        return replace(whole, incomplete=hidden_by_provider(session, search.scope))
     search = replace(search, scope=tuple(one for one in search.scope if one in freshness.current))
     if not search.scope or not freshness.current.keys() >= set(search.mailboxes):
         return None
@@ -159,6 +170,26 @@ async def _answer(
     if since or freshness.lost_places:
         indexer.wake()
     return Indexed(value, search.narrowed(q.Not(q.Since(since))) if since else None, incomplete)
+
+
+async def _answer_early(
+    index: Index,
+    hidden: Collection[int],
+    search: Search,
+    listings: Mapping[Mailbox, Listing | None],
+    answer: Callable[[Connection, Search], T],
+) -> Indexed[T] | None:
+    """Worked out during the round trip. It stands if the server then gives the same listings."""
+
+    def whole_answer(db: Connection) -> Indexed[T] | None:
+        if searching.complete_since(db, search, listings):
+            return None
+        return Indexed(answer(db, search), older=None)
+
+    with contextlib.suppress(searching.Outdated, IndexUnavailable):
+        if all(listings.values()):
+            return await index.read_hiding(hidden, whole_answer)
+    return None
 
 
 async def _take_in_new_mail(session: Session, index: Index, search: Search) -> None:
