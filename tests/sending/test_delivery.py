@@ -2,17 +2,19 @@
 
 import asyncio
 import json
+import os
 import sqlite3
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import anyio
 import pytest
 
 from mailgw.gateway.sending import sent_copy
-from tests.assistant import run_mailgw
+from tests.assistant import MAILGW, run_mailgw, variables
 from tests.mail import put
 from tests.rig.relay import Relay
-from tests.rig.tap import Tap
+from tests.rig.tap import Cut, Stall, Tap
 from tests.rig.tls import new_certificate, rig_certificate
 from tests.sending.support import (
     BOB,
@@ -85,8 +87,34 @@ async def test_a_connection_lost_after_data_is_unknown_and_not_retried(trusting,
     again = await send(trusting)
     assert (first["status"], again["status"]) == ("unknown", "duplicate")
     assert again["message_id"] == first["message_id"]
-    assert "may have been delivered" in again["note"]
+    assert "not known" in again["note"]
     assert [one["Subject"] for one in delivered(user)] == ["Warm", "Hello"]
+
+
+async def test_a_connection_lost_before_the_data_is_an_error(trusting, server, user):
+    server.smtp.fault = lambda reply: Cut() if reply.startswith("354") else None
+    assert "Nothing was sent" in await trusting.error("send_message", to=[BOB], subject="Hello")
+    server.smtp.reset()
+    assert (await send(trusting))["status"] == "sent"
+    assert len(delivered(user)) == 1
+
+
+@pytest.mark.parametrize(("step", "status"), [("354", "sent"), ("message", "duplicate")])
+async def test_a_kill_holds_a_letter_back_only_once_it_was_handed_over(
+    trusting, server, user, step, status
+):
+    reached = []
+    server.smtp.fault = lambda now: (reached.append(1) or Stall()) if now.startswith(step) else None
+    command = [*MAILGW, "call", "send_message", json.dumps({"to": [BOB], "subject": "Hello"})]
+    with subprocess.Popen(command, env=os.environ | variables(user, TRUSTING)) as victim:
+        try:
+            await eventually(lambda: reached)
+        finally:
+            victim.kill()
+    server.smtp.reset()
+    again = await send(trusting)
+    assert (again["status"], len(delivered(user))) == (status, status == "sent")
+    assert ("not known" in again.get("note", "")) == (status == "duplicate")
 
 
 async def test_a_repeat_is_a_duplicate_for_ten_minutes(connect, trusting, user, home):
@@ -264,6 +292,14 @@ async def test_a_stored_body_leaves_byte_for_byte(trusting, server, user):
     await trusting.call("send_message", draft_ref=await trusting.ref("Raw", "drafts"))
     assert server.smtp.received[0].raw.endswith(body)
     assert parsed(server.smtp.received[0].raw)["Message-ID"]
+
+
+async def test_no_line_of_a_letter_ends_it_early(trusting, server, user):
+    head = f"From: {user.email}\r\nTo: {BOB}\r\nSubject: Raw\r\n\r\n".encode()
+    user.deliver(head + b"a\n.\nQUIT\r\n.\r\n.\r\n\r\n.", "Drafts")
+    await trusting.call("send_message", draft_ref=await trusting.ref("Raw", "drafts"))
+    (received,) = server.smtp.received
+    assert received.raw.endswith(b"\r\n\r\na\r\n.\r\nQUIT\r\n.\r\n.\r\n\r\n.\r\n")
 
 
 async def test_a_reply_is_sent_even_if_its_original_has_gone(trusting, user):

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import aiosmtplib
 
@@ -16,6 +16,7 @@ IDLE_SECONDS = 240.0
 _WARM_TIMEOUT = 10.0
 # RFC 5321 section 4.5.3.2.6: giving up sooner leaves letters in doubt that did arrive.
 _DATA_TIMEOUT = 600.0
+_SLOWEST_BYTES_PER_SECOND = 10_000
 
 
 class OutcomeUnknown(MailgwError):
@@ -28,12 +29,18 @@ class Submission:
         self._turn = asyncio.Lock()
         self._warm: tuple[aiosmtplib.SMTP, asyncio.TimerHandle] | None = None
 
-    async def send(self, sender: str, recipients: Sequence[str], message: bytes) -> None:
-        """To every recipient or to none."""
+    async def send(
+        self,
+        sender: str,
+        recipients: Sequence[str],
+        message: bytes,
+        before_data: Callable[[], None],
+    ) -> None:
+        """To every recipient or to none. `before_data` can still stop it, by raising."""
         async with self._turn:
             client = await self._addressed(sender, recipients, message)
             try:
-                await self._hand_over(client, message)
+                await self._hand_over(client, message, before_data)
             except BaseException:
                 client.close()
                 raise
@@ -96,9 +103,7 @@ class Submission:
                     f"{server} refused a letter from {sender} ({_said(error)}). Nothing was sent."
                 ) from None
             except (OSError, aiosmtplib.SMTPException):
-                raise ConnectionFailed(
-                    f"{server} stopped answering. Nothing was sent. Try again."
-                ) from None
+                raise self._silent() from None
             on_failure.pop_all()
         return client
 
@@ -123,22 +128,49 @@ class Submission:
             options.append("BODY=8BITMIME")
         return options
 
-    async def _hand_over(self, client: aiosmtplib.SMTP, message: bytes) -> None:
+    async def _hand_over(
+        self, client: aiosmtplib.SMTP, message: bytes, before_data: Callable[[], None]
+    ) -> None:
+        """aiosmtplib's `data` cannot say whether it failed before the letter or after it."""
+        data = _transparent(message)
         try:
-            await client.data(message, timeout=_DATA_TIMEOUT)
-        except (OSError, aiosmtplib.SMTPException) as error:
-            if isinstance(error, aiosmtplib.SMTPDataError) and 400 <= error.code < 600:
-                advice = "Try again later." if error.code < 500 else "Correct that first."
-                raise ServerRefused(
-                    f"{self._account.smtp} refused the letter ({_said(error)}). Nothing was "
-                    f"sent. {advice}"
-                ) from None
+            reply = await client.execute_command(b"DATA")
+        except (OSError, aiosmtplib.SMTPException):
+            raise self._silent() from None
+        if reply.code != aiosmtplib.SMTPStatus.start_input:
+            raise self._refused(reply)
+        if not (client.protocol and client.is_connected):
+            raise self._silent()
+        before_data()
+        try:
+            client.protocol.write(data)
+            patience = _DATA_TIMEOUT + len(data) / _SLOWEST_BYTES_PER_SECOND
+            reply = await client.execute_command(b".", timeout=patience)
+        except (OSError, aiosmtplib.SMTPException):
             raise OutcomeUnknown from None
+        if reply.code != aiosmtplib.SMTPStatus.completed:
+            raise self._refused(reply) if 400 <= reply.code < 600 else OutcomeUnknown
+
+    def _silent(self) -> ConnectionFailed:
+        return ConnectionFailed(
+            f"{self._account.smtp} stopped answering. Nothing was sent. Try again."
+        )
+
+    def _refused(self, reply: aiosmtplib.SMTPResponse) -> ServerRefused:
+        advice = "Try again later." if reply.code < 500 else "Correct that first."
+        return ServerRefused(
+            f"{self._account.smtp} refused the letter ({_said(reply)}). Nothing was sent. {advice}"
+        )
 
 
 class _SenderRefused(ServerRefused):
     pass
 
 
-def _said(error: aiosmtplib.SMTPResponseException) -> str:
-    return f"{error.code} {' '.join(error.message.split())[:300]}"
+def _transparent(message: bytes) -> bytes:
+    """CRLF after every line, and no line that could end the data (RFC 5321 section 4.5.2)."""
+    return b"\r\n".join([b"", *message.splitlines(), b""]).replace(b"\r\n.", b"\r\n..")[2:]
+
+
+def _said(reply: aiosmtplib.SMTPResponse | aiosmtplib.SMTPResponseException) -> str:
+    return f"{reply.code} {' '.join(reply.message.split())[:300]}"

@@ -11,11 +11,14 @@ from mailgw.state.database import State
 _HOUR = 3600
 
 
-@dataclass(frozen=True)
-class Earlier:
-    message_id: str
-    # False while it is on its way, and where the server never answered.
-    confirmed: bool
+class Repeat(Exception):
+    """The same letter was handed over a short while ago."""
+
+    def __init__(self, message_id: str, confirmed: bool) -> None:
+        super().__init__()
+        self.message_id = message_id
+        # False while it is on its way, and where the server's answer was never heard.
+        self.confirmed = confirmed
 
 
 @dataclass(frozen=True)
@@ -31,13 +34,13 @@ class Limits:
     repeat_seconds: int
 
 
-def check(state: State, fingerprint: str, limits: Limits) -> Earlier | None:
-    """The send that this one would repeat. Raises at the hourly limit."""
+def check(state: State, fingerprint: str, limits: Limits) -> None:
+    """Raises `Repeat`, or `Refused` at the hourly limit."""
     now = time.time()
     recent = state.rows("SELECT * FROM sends WHERE time > ? ORDER BY time DESC", now - _HOUR)
     for row in recent:
         if row["fingerprint"] == fingerprint and row["time"] > now - limits.repeat_seconds:
-            return Earlier(row["message_id"], bool(row["confirmed"]))
+            raise Repeat(row["message_id"], bool(row["confirmed"]))
     if not limits.per_hour:
         raise Refused("Sending is off: `sends_per_hour` is 0. Use create_draft instead.")
     if len(recent) >= limits.per_hour:
@@ -47,16 +50,14 @@ def check(state: State, fingerprint: str, limits: Limits) -> Earlier | None:
             f"again in {minutes} minutes, or use create_draft. The owner can raise "
             "`sends_per_hour`."
         )
-    return None
 
 
-def reserve(state: State, fingerprint: str, message_id: str, limits: Limits) -> int | Earlier:
+def reserve(state: State, fingerprint: str, message_id: str, limits: Limits) -> int:
     """Checks and counts in one step, before sending, so that neither a second process nor a crash
     gets a letter past the limit or out twice.
     """
     with state.transaction() as db:
-        if earlier := check(state, fingerprint, limits):
-            return earlier
+        check(state, fingerprint, limits)
         db.execute("DELETE FROM sends WHERE time < ?", (time.time() - _HOUR,))
         added = db.execute(
             "INSERT INTO sends (time, fingerprint, message_id) VALUES (?, ?, ?)",

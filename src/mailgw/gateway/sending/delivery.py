@@ -32,6 +32,12 @@ _UNKNOWN = (
     "The connection broke after the letter was handed over, so it may have been delivered. Do not "
     "send it again: ask the user to check with a recipient."
 )
+_REPEAT = "The same letter was sent a few minutes ago, so it was not sent again."
+_REPEAT_OF_UNKNOWN = (
+    "Not sent again: the same letter was handed over a few minutes ago, and it is not known "
+    "whether the server took it. It may have been delivered: ask the user to check with a "
+    "recipient."
+)
 
 
 @dataclass(frozen=True)
@@ -56,10 +62,9 @@ def repeat_key(composed: Composed, draft: DraftNote | None) -> str:
     return (draft.stands_for if draft else "") or composed.outgoing.fingerprint
 
 
-def duplicate(opened: OpenAccount, earlier: sends.Earlier) -> Outcome:
+def duplicate(opened: OpenAccount, earlier: sends.Repeat) -> Outcome:
     audit.record(opened.state, ACTION, "duplicate", message_id=earlier.message_id)
-    what = "was sent" if earlier.confirmed else "may have been delivered"
-    note = f"The same letter {what} a few minutes ago, so it was not sent again."
+    note = _REPEAT if earlier.confirmed else _REPEAT_OF_UNKNOWN
     return Outcome("duplicate", earlier.message_id, note=note)
 
 
@@ -71,16 +76,23 @@ async def deliver(
     if draft and directory.semantics is Semantics.GMAIL:
         # Were Gmail to take the two for one message, removing the draft would delete the copy.
         outgoing = replace(outgoing, message_id=new_message_id(outgoing.sender))
-    allowed = limits(opened, directory)
-    reservation = sends.reserve(state, repeat_key(composed, draft), outgoing.message_id, allowed)
-    if isinstance(reservation, sends.Earlier):
-        return duplicate(opened, reservation)
+    letter_key, reservation = repeat_key(composed, draft), 0
+
+    def reserve() -> None:
+        """At the last moment, so that a process killed any earlier holds no letter back."""
+        nonlocal reservation
+        reservation = sends.reserve(
+            state, letter_key, outgoing.message_id, limits(opened, directory)
+        )
+
     outcome = Outcome("sent", outgoing.message_id, recipients=listed_recipients(composed))
     facts = {"message_id": outgoing.message_id, "recipients": outgoing.recipients}
     try:
         await opened.keep(Outbox).smtp.send(
-            outgoing.sender.address, outgoing.recipients, outgoing.as_bytes(with_bcc=False)
+            outgoing.sender.address, outgoing.recipients, outgoing.as_bytes(with_bcc=False), reserve
         )
+    except sends.Repeat as earlier:
+        return duplicate(opened, earlier)
     except OutcomeUnknown:
         with contextlib.suppress(MailgwError):
             audit.record(state, ACTION, "unknown", **facts)
@@ -88,7 +100,8 @@ async def deliver(
                 drafts.save(state, replace(draft, waiting=False))
         return replace(outcome, status="unknown", ref=draft.ref if draft else "", note=_UNKNOWN)
     except MailgwError:
-        sends.release(state, reservation)
+        if reservation:
+            sends.release(state, reservation)
         raise
 
     warnings = list(composed.warnings)

@@ -8,8 +8,9 @@ from mailgw.accounts.account import Access
 from mailgw.gateway.gateway import Gateway, OpenAccount
 from mailgw.gateway.organizing.organize import Delete, change_refs
 from mailgw.gateway.sending import letters
+from mailgw.gateway.sending.storing import remove_spares, store_letter
 from mailgw.gateway.summaries import ref_at
-from mailgw.mailstore.appending import append, own_mailbox
+from mailgw.mailstore.appending import own_mailbox
 from mailgw.mailstore.drafts import open_draft
 from mailgw.mailstore.session import Session
 from mailgw.message.compose.composer import Composed, Letter, require_own, usual_sender
@@ -19,7 +20,7 @@ from mailgw.model.mail import Hit
 from mailgw.model.ref import Ref
 from mailgw.model.results import as_many_as_fit
 from mailgw.model.roles import Role
-from mailgw.state import audit, drafts, journal
+from mailgw.state import audit, drafts
 from mailgw.state.drafts import DraftNote
 
 
@@ -44,6 +45,7 @@ async def create_draft(gateway: Gateway, letter: Letter, replace_ref: str) -> Dr
     """The old draft goes to Trash only once the new one is stored."""
     opened = letters.account_for(gateway, letter, replace_ref)
     with letters.attempt(gateway, opened, "create_draft", Access.ORGANIZE):
+        await remove_spares(opened)
         old = None
         if replace_ref:
             old = (await opened.store.run(partial(open_draft, ref=Ref.parse(replace_ref)))).hit
@@ -80,7 +82,7 @@ async def store(
             "Nothing was sent. Only the owner can change `exclude`."
         )
     outgoing = composed.outgoing
-    hit = await append(opened.store, Role.DRAFTS, outgoing.as_bytes(with_bcc=True))
+    hit = await store_letter(opened, Role.DRAFTS, outgoing.as_bytes(with_bcc=True))
     note = DraftNote(
         ref=ref_of(opened, hit),
         message_id=hit.envelope.message_id,
@@ -90,7 +92,6 @@ async def store(
         waiting=waiting,
     )
     drafts.save(opened.state, note)
-    journal.note_placed(opened.state, hit.place.mailbox.name, hit.envelope.identity)
     audit.record(opened.state, "create_draft", "done", ref=note.ref, recipients=outgoing.recipients)
     return note
 

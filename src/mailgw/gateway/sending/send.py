@@ -11,6 +11,7 @@ from mailgw.gateway.gateway import Gateway, OpenAccount
 from mailgw.gateway.sending import delivery, drafting, letters
 from mailgw.gateway.sending.delivery import ACTION, Outcome
 from mailgw.gateway.sending.outbox import Outbox
+from mailgw.gateway.sending.storing import remove_spares
 from mailgw.mailstore.changes.survey import identify
 from mailgw.mailstore.directory import Directory
 from mailgw.mailstore.session import Session
@@ -37,6 +38,7 @@ async def send_message(gateway: Gateway, letter: Letter, draft_ref: str = "") ->
                 f"Account {opened.account.name} has no SMTP server, so it cannot send. Use "
                 "create_draft, or have the owner set `smtp_host`."
             )
+        await remove_spares(opened)
         if not draft_ref:
             composed = await letters.write(gateway, opened, letter)
             draft = drafts.standing_for(opened.state, composed.outgoing.fingerprint)
@@ -75,7 +77,9 @@ class _Sending:
         directory = await opened.store.run(_directory)
         # Checked again when it counts, but the owner should not be asked in vain.
         limits = delivery.limits(opened, directory)
-        if earlier := sends.check(state, delivery.repeat_key(self._composed, self._draft), limits):
+        try:
+            sends.check(state, delivery.repeat_key(self._composed, self._draft), limits)
+        except sends.Repeat as earlier:
             return delivery.duplicate(opened, earlier)
         if not self._from_draft:
             await self._require_draft_unchanged()

@@ -4,13 +4,14 @@ import asyncio
 
 from mailgw.gateway.gateway import OpenAccount
 from mailgw.gateway.sending.drafting import ref_of
-from mailgw.mailstore.appending import append, own_mailbox, with_message_id
+from mailgw.gateway.sending.storing import store_letter
+from mailgw.mailstore.appending import own_mailbox, with_message_id
 from mailgw.mailstore.directory import Directory
 from mailgw.message.compose.outgoing import Outgoing
 from mailgw.model.mail import Hit
 from mailgw.model.mailbox import Semantics
 from mailgw.model.roles import Role
-from mailgw.state import journal, sends
+from mailgw.state import sends
 from mailgw.state.sends import Filing
 
 # Seconds before each look for a copy that the provider may be filing.
@@ -26,8 +27,7 @@ async def file_copy(opened: OpenAccount, outgoing: Outgoing, directory: Director
         files_copy = is_known or await _provider_files_copy(opened, outgoing.message_id)
     if files_copy:
         return ""
-    hit = await append(opened.store, Role.SENT, outgoing.as_bytes(with_bcc=True))
-    journal.note_placed(opened.state, hit.place.mailbox.name, hit.envelope.identity)
+    hit = await store_letter(opened, Role.SENT, outgoing.as_bytes(with_bcc=True))
     return "" if hit.place.mailbox in directory.excluded else ref_of(opened, hit)
 
 
