@@ -64,7 +64,7 @@ def confine(limits: Limits) -> list[str]:
     # pyseccomp runs ldconfig to find its library, which Landlock would forbid.
     with contextlib.suppress(RuntimeError, OSError):
         import pyseccomp  # noqa: F401
-    return _landlock() + (_seccomp() if "pyseccomp" in sys.modules else [])
+    return _landlock() + _seccomp()
 
 
 def _readable_paths() -> list[Path]:
@@ -94,6 +94,8 @@ def _landlock() -> list[str]:
 
 
 def _seccomp() -> list[str]:
+    if sys.platform != "linux" or "pyseccomp" not in sys.modules:
+        return []
     import fcntl
 
     import pyseccomp as seccomp
