@@ -35,9 +35,9 @@ def index_mode(request, monkeypatch):
     if request.param == "building":
         download_batch = lookup.download_batch
 
-        async def download_newer(session, index, waiting):
+        async def download_newer(index, waiting, session):
             newer = [one for one in waiting if one.arrival >= day(4).timestamp()]
-            return await download_batch(session, index, newer)
+            return await download_batch(index, newer, session)
 
         monkeypatch.setattr(lookup, "download_batch", download_newer)
     return request.param

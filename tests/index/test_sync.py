@@ -12,7 +12,7 @@ import pytest
 from mailgw.gateway import sync
 from mailgw.gateway.finding import lookup
 from mailgw.index.database import Index
-from mailgw.mailstore.indexing import workers
+from mailgw.mailstore.indexing import building, workers
 from tests.assistant import MAILGW, run_mailgw
 from tests.mail import SEEN, add_label, day, move, put, set_flags
 from tests.rig.letters import letter
@@ -169,8 +169,8 @@ async def test_the_daily_limit_pauses_the_sync_and_the_server_answers_for_the_re
     profiles = Path(os.environ["MAILGW_HOME"], "profiles")
     profiles.mkdir()
     (profiles / "metered.toml").write_text("[quirks]\ndaily_download_mb = 1\n")
-    monkeypatch.setattr(sync, "SHARE_OF_DAILY_LIMIT", 0.01)
-    monkeypatch.setattr(sync, "BATCH_MESSAGES", 50)
+    monkeypatch.setattr(building, "SHARE_OF_DAILY_LIMIT", 0.01)
+    monkeypatch.setattr(building, "BATCH_MESSAGES", 50)
     fill(user, 600)
     assistant = await connect(user, profile="metered")
     with pytest.raises(sync.LimitExceeded, match="daily download limit"):
@@ -237,20 +237,20 @@ async def test_a_full_disk_leaves_the_server_to_answer(user, connect, monkeypatc
 
 
 async def test_a_killed_sync_resumes(user, connect):
-    fill(user, 6000)
+    fill(user, 8000)
     with Tap(user.server) as tap:
         routed, batches = user.via(tap), []
         tap.on(r"BODY\.PEEK\[\]", lambda command: batches.append(command), times=None)
         with subprocess.Popen([*MAILGW, "sync"], env=os.environ | routed.env()) as process:
-            while len(batches) < 6:
+            while len(batches) < 17:  # Of 21. By then the first six are stored.
                 assert process.poll() is None
                 await asyncio.sleep(0.005)
             process.kill()
         assistant = await connect(routed)
-        assert (await assistant.call("search_messages", query="zyzzyva"))["total"] == 600
+        assert (await assistant.call("search_messages", query="zyzzyva"))["total"] == 800
         batches.clear()
-        assert (await finish(assistant)).messages == 6001
-        assert len(batches) < 7
+        assert (await finish(assistant)).messages == 8001
+        assert len(batches) < 18
 
 
 async def test_three_processes_on_one_account_stay_right(user, connect):
@@ -326,7 +326,7 @@ async def test_worn_workers_are_replaced_in_mid_sync(user, connect, monkeypatch)
         workers, "ProcessPoolExecutor", lambda *a: pools.append(a) or start_pool(*a)
     )
     monkeypatch.setattr(workers, "_MESSAGES_PER_POOL", 100)
-    monkeypatch.setattr(sync, "BATCH_MESSAGES", 250)
+    monkeypatch.setattr(building, "BATCH_MESSAGES", 250)
     fill(user, 999)
     assert (await finish(await connect(user))).messages == 1000
     assert len(pools) > 1

@@ -5,8 +5,6 @@ import contextlib
 import contextvars
 import logging
 import time
-from collections import deque
-from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal
@@ -17,19 +15,13 @@ from mailgw.accounts import paths, secrets
 from mailgw.gateway.gateway import Gateway, OpenAccount, Shared
 from mailgw.index import mailboxes, messages
 from mailgw.index.database import Index, IndexUnavailable
-from mailgw.index.messages import Waiting
 from mailgw.mailstore.exclusion import hidden_mail
-from mailgw.mailstore.indexing.filling import Batch, download_batch, in_batches
-from mailgw.mailstore.indexing.freshness import Freshness
-from mailgw.mailstore.indexing.workers import WORKERS, Workers
+from mailgw.mailstore.indexing.building import Pass, Report
+from mailgw.mailstore.indexing.workers import Workers
 from mailgw.mailstore.session import MailboxesChanged, Session
-from mailgw.model.errors import LimitExceeded, LoginFailed, MailgwError, ServerRefused
+from mailgw.model.errors import LimitExceeded, LoginFailed, MailgwError
 
-BATCH_MESSAGES = 1000
-# The rest of a provider's daily download limit is left to the user's calls and mail apps.
-SHARE_OF_DAILY_LIMIT = 0.4
-
-_BATCHES_PER_WINDOW = 10
+_BACKLOG_MESSAGES = 1000
 _ACCOUNTS_AT_ONCE = 2
 # A keyring may be asking the user, and many accounts queue for scrypt. No call waits for that.
 _KEY_SECONDS = 2.0
@@ -39,8 +31,6 @@ _LOCK_POLL_SECONDS = 0.5
 _MAX_PASSES = 10
 
 logger = logging.getLogger("mailgw")
-
-Report = Callable[[int, int], Awaitable[None]]
 
 
 @dataclass(frozen=True)
@@ -165,56 +155,14 @@ class Indexer:
                 await asyncio.sleep(_PAUSE_AFTER_FAILURE)
 
     async def _pass(self, index: Index, builders: Builders, report: Report) -> bool:
-        """Lists every mailbox, then indexes what waits. True if little or nothing did."""
-        async with builders.turns:
-            unopened = await self._opened.store.run(partial(_list_all, index))
+        """True if so little waited that no other pass need follow."""
+        building = Pass(self._opened.store, index, builders.workers, builders.turns)
+        await building.list_mail()
         done, remaining = await index.read(messages.progress)
-        total, self.has_backlog = done + remaining, remaining > BATCH_MESSAGES
+        self.has_backlog = remaining > _BACKLOG_MESSAGES
         await report(done, remaining)
-        # While one batch is downloaded, the workers parse those before it and one is stored.
-        storing: deque[asyncio.Task[int]] = deque()
-        try:
-            async for waiting in self._batches(index):
-                async with builders.turns:
-                    batch = await self._opened.store.run(partial(_download, index, waiting))
-                storing.append(
-                    asyncio.create_task(_store(index, builders.workers, batch, len(waiting)))
-                )
-                worn = builders.workers.are_worn
-                while storing and (worn or len(storing) > WORKERS or storing[0].done()):
-                    done += await storing.popleft()
-                    await report(done, max(total - done, 0))
-                if worn:
-                    builders.workers.release()
-            await asyncio.gather(*storing)
-        finally:
-            for task in storing:
-                task.cancel()
-            await asyncio.gather(*storing, return_exceptions=True)
-        while await index.write(messages.erase_strays, BATCH_MESSAGES):
-            pass
-        await report(*await index.read(messages.progress))
-        if unopened:
-            raise ServerRefused(
-                f"The server would not open {', '.join(unopened[:5])}. The rest is indexed."
-            )
-        return remaining <= BATCH_MESSAGES
-
-    async def _batches(self, index: Index) -> AsyncIterator[list[Waiting]]:
-        limit = self._opened.account.profile.quirks.daily_download_mb
-        allowance = limit * SHARE_OF_DAILY_LIMIT * 2**20 if limit else None
-        last = None
-        while window := await index.read(
-            messages.waiting, _BATCHES_PER_WINDOW * BATCH_MESSAGES, last
-        ):
-            last = window[-1]
-            for batch in in_batches(window, BATCH_MESSAGES):
-                if allowance and await index.read(messages.downloaded_today) > allowance:
-                    raise LimitExceeded(
-                        "The index has used its share of the provider's daily download limit, and "
-                        "goes on tomorrow. Older mail is searched on the server meanwhile."
-                    )
-                yield batch
+        await building.fill(report, done, remaining)
+        return remaining <= _BACKLOG_MESSAGES
 
 
 async def sync(gateway: Gateway, opened: OpenAccount) -> IndexState:
@@ -254,27 +202,6 @@ async def index_state(opened: OpenAccount) -> IndexState:
         return await opened.store.run(operation)
     except IndexUnavailable as error:
         return IndexState("building" if error.passing else "unavailable", problem=str(error))
-
-
-async def _list_all(index: Index, session: Session) -> list[str]:
-    """Returns the names of the mailboxes that would not open."""
-    session.confirms_directory = True
-    everything = session.directory.mailboxes
-    freshness = Freshness(session, index, await index.read(mailboxes.listings))
-    await freshness.check(everything, most_new=None)
-    await index.write(mailboxes.keep_only, everything)
-    return [one.name for one in freshness.refused]
-
-
-async def _download(index: Index, waiting: list[Waiting], session: Session) -> Batch:
-    return await download_batch(session, index, waiting)
-
-
-async def _store(index: Index, workers: Workers, batch: Batch, count: int) -> int:
-    await batch.store(
-        index, await workers.rows_of(batch.semantics, list(batch.downloaded.values()))
-    )
-    return count
 
 
 def _try(lock: filelock.BaseFileLock) -> bool:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from sqlite3 import Connection
 from typing import NamedTuple
 
@@ -22,6 +23,24 @@ class Waiting(NamedTuple):
     uidvalidity: int
     # An indexed message has the same arrival time and size, and so may be this one.
     familiar: bool
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What downloading some waiting mail has shown."""
+
+    rows: Sequence[Row] = ()
+    identities: Mapping[Waiting, Identity] = field(default_factory=dict)
+    vanished: Sequence[Waiting] = ()
+    downloaded_bytes: int = 0
+
+    def __add__(self, other: "Findings") -> "Findings":
+        return Findings(
+            [*self.rows, *other.rows],
+            {**self.identities, **other.identities},
+            [*self.vanished, *other.vanished],
+            self.downloaded_bytes + other.downloaded_bytes,
+        )
 
 
 def waiting(
@@ -63,15 +82,9 @@ def unknown(db: Connection, identities: Iterable[Identity]) -> set[Identity]:
     return {one for one in identities if not db.execute(sql, one).fetchall()}
 
 
-def store(
-    db: Connection,
-    rows: Sequence[Row],
-    identities: Mapping[Waiting, Identity],
-    vanished: Iterable[Waiting],
-    downloaded_bytes: int,
-) -> None:
-    new = unknown(db, (row.identity for row in rows))
-    distinct = {row.identity.message: row for row in rows if row.identity in new}
+def store(db: Connection, found: Findings) -> None:
+    new = unknown(db, (row.identity for row in found.rows))
+    distinct = {row.identity.message: row for row in found.rows if row.identity in new}
     # FTS5 writes a segment whenever an id is lower than the one before.
     _insert(db, sorted(distinct.values(), key=lambda row: row.arrival))
     db.executemany(
@@ -79,9 +92,9 @@ def store(
                (message, sender) = (SELECT id, sender FROM messages WHERE identity = ?1),
                hidden_as = (SELECT content FROM hidden WHERE content = ?2)
            WHERE mailbox = ?3 AND uid = ?4""",
-        ((*identity, place.mailbox, place.uid) for place, identity in identities.items()),
+        ((*identity, place.mailbox, place.uid) for place, identity in found.identities.items()),
     )
-    for place in vanished:
+    for place in found.vanished:
         sql = "DELETE FROM places WHERE mailbox = ? AND uid = ?"
         if db.execute(sql, (place.mailbox, place.uid)).rowcount:
             # Listing it again shows whether the message is really gone.
@@ -89,7 +102,7 @@ def store(
             db.execute(sql, [place.mailbox])
     db.execute(
         "INSERT INTO downloads VALUES (?1, ?2) ON CONFLICT DO UPDATE SET bytes = bytes + ?2",
-        (_today(), downloaded_bytes),
+        (_today(), found.downloaded_bytes),
     )
 
 

@@ -198,7 +198,6 @@ async def _take_in_new_mail(session: Session, index: Index, search: Search) -> N
     downloads = {(one.arrival, one.size) for one in waiting if not one.familiar}
     if not waiting or len(waiting) > MOST_NEW_PLACES or len(downloads) > MOST_NEW_DOWNLOADS:
         return
-    batch = await download_batch(session, index, waiting)
-    await batch.store(
-        index, await asyncio.to_thread(rows_of, batch.semantics, list(batch.downloaded.values()))
-    )
+    batch = await download_batch(index, waiting, session)
+    rows = await asyncio.to_thread(rows_of, batch.semantics, batch.mail)
+    await index.write(messages.store, batch.findings(rows))

@@ -3,11 +3,12 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from mailgw.imap.replies import FetchItems
 from mailgw.index import messages
 from mailgw.index.database import Index
-from mailgw.index.messages import Waiting
+from mailgw.index.messages import Findings, Waiting
 from mailgw.index.rows import Row
 from mailgw.mailstore import envelopes
 from mailgw.mailstore.download import fetch_for_reading
@@ -18,7 +19,7 @@ from mailgw.model.mailbox import Place, Semantics
 # Up to this size a message has little but headers and text, and asking for parts would cost more.
 WHOLE_MESSAGE_BYTES = 16 * 1024
 MAX_INDEXED_PART_BYTES = 2**20
-_BATCH_BYTES = 8 * 2**20
+_BATCH_BYTES = 4 * 2**20
 
 
 @dataclass(frozen=True)
@@ -29,16 +30,18 @@ class Batch:
     recognised: dict[Waiting, Identity]
     vanished: list[Waiting]
 
-    async def store(self, index: Index, rows: Sequence[Row]) -> None:
-        """`rows` are made from `downloaded`, in its order."""
+    @property
+    def mail(self) -> list[FetchItems]:
+        return list(self.downloaded.values())
+
+    @cached_property
+    def size(self) -> int:
+        return sum(len(one) for items in self.mail for one in items.values() if type(one) is bytes)
+
+    def findings(self, rows: Sequence[Row]) -> Findings:
+        """`rows` are made from `mail`, in its order."""
         identities = {one: row.identity for one, row in zip(self.downloaded, rows, strict=True)}
-        size = sum(
-            len(one)
-            for items in self.downloaded.values()
-            for one in items.values()
-            if type(one) is bytes
-        )
-        await index.write(messages.store, rows, self.recognised | identities, self.vanished, size)
+        return Findings(rows, self.recognised | identities, self.vanished, self.size)
 
 
 def in_batches(waiting: Sequence[Waiting], most: int) -> Iterator[list[Waiting]]:
@@ -55,11 +58,11 @@ def in_batches(waiting: Sequence[Waiting], most: int) -> Iterator[list[Waiting]]
                 yield batch
                 batch, size = [], 0
             batch.append(one)
-            size += min(one.size, _BATCH_BYTES // 64)  # Of large mail, only the text is fetched.
+            size += min(one.size, _BATCH_BYTES // 32)  # Of large mail, only the text is fetched.
     yield batch
 
 
-async def download_batch(session: Session, index: Index, waiting: Sequence[Waiting]) -> Batch:
+async def download_batch(index: Index, waiting: Sequence[Waiting], session: Session) -> Batch:
     semantics = session.directory.semantics
     mailboxes = {one.wire_name: one for one in session.directory.mailboxes}
     places = {

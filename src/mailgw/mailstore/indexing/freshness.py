@@ -211,7 +211,7 @@ class Freshness:
         now, unknown = await self._index.write(stored.apply, update)
         for start in range(0, len(unknown), _UIDS_PER_STEP):
             places = [Place(mailbox, uid) for uid in unknown[start : start + _UIDS_PER_STEP]]
-            more = await envelopes.fetch(self._session, {_NEW_PLACE: places})
+            more = await envelopes.fetch(self._session, {_NEW_PLACE: places}, in_place=True)
             listing = update.listing
             if start + _UIDS_PER_STEP < len(unknown):
                 listing = listing._replace(uidnext=0)
