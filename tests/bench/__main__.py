@@ -118,10 +118,11 @@ def main():
         except Unavailable as missing:
             sys.exit(f"{missing}\nOr leave out what needs it, with --contenders.")
         outcomes = asyncio.run(measure_all(contenders, options))
-    report, heading = Report(outcomes, contenders, options), conditions(contenders, options)
-    print(f"{heading}\n\n{report.markdown()}")
-    if options.write:
-        report.write(heading)
+        # Before the mailboxes are removed, which takes minutes for a large one.
+        report, heading = Report(outcomes, contenders, options), conditions(contenders, options)
+        print(f"{heading}\n\n{report.markdown()}", flush=True)
+        if options.write:
+            report.write(heading)
     ours = [who.key for who in contenders if not who.is_peer]
     if any(of_task[key].fault for of_task in outcomes.values() for key in ours if key in of_task):
         sys.exit("mailgw failed a task.")

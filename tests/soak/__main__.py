@@ -11,7 +11,7 @@ import statistics
 import sys
 import tempfile
 import time
-from collections import Counter
+from collections import Counter, deque
 
 import psutil
 
@@ -55,9 +55,18 @@ async def cancel_some(call, ref, chance, events):
             events["cancellations"] += 1
 
 
-async def one_round(call, number, chance, events):
+def turn_over(user, uids, raw):
+    """One in, one out: caches rightly grow with a mailbox, and would cover for a leak."""
+    uids.append(user.deliver(raw))
+    with user.imap() as client:
+        client.select_folder("INBOX")
+        client.delete_messages([oldest := uids.popleft()])
+        client.uid_expunge([oldest])
+
+
+async def one_round(call, uids, number, chance, events):
     planted = call.planted
-    await asyncio.to_thread(planted.user.deliver, chance.choice(corpus.messages()))
+    await asyncio.to_thread(turn_over, planted.user, uids, chance.choice(corpus.messages()))
     events["deliveries"] += 1
     if number % 15 == 0:
         await asyncio.to_thread(planted.deliver_excluded)
@@ -81,14 +90,14 @@ async def one_round(call, number, chance, events):
     await asyncio.gather(*work)
 
 
-async def soak(server, planted, seconds, pause):
+async def soak(server, planted, uids, seconds, pause):
     process, chance = psutil.Process(server.process.pid), random.Random(0)
     samples, events = [], Counter()
     async with server.assistant(planted.token) as assistant:
         call = calls.Caller(assistant.client, planted)
         end = time.monotonic() + seconds
         while time.monotonic() < end or len(samples) < 4:
-            await asyncio.wait_for(one_round(call, len(samples), chance, events), 120)
+            await asyncio.wait_for(one_round(call, uids, len(samples), chance, events), 120)
             await asyncio.sleep(pause)
             samples.append(usage(process, planted.user.imap_port))
         unused = set(await assistant.tool_names()) - set(call.answered)
@@ -121,10 +130,10 @@ def main():
     with contextlib.ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory())
         user = stack.enter_context(Dovecot()).new_user()
-        user.deliver_all(corpus.messages()[::20])
+        uids = deque(user.deliver_all(corpus.messages()[::20]))
         planted = Planted(user)
         server = stack.enter_context(HttpServer(**planted.environment(folder)))
-        problems = asyncio.run(soak(server, planted, options.minutes * 60, options.pause))
+        problems = asyncio.run(soak(server, planted, uids, options.minutes * 60, options.pause))
         problems += [f"{one} in the log" for one in planted.in_log(server.log)]
         problems += planted.in_files(folder)
         if "Traceback" in server.log:
