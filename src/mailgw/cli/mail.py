@@ -50,13 +50,17 @@ def show(
     as_json: JsonFlag = False,
 ) -> None:
     """Show a message. It stays unread."""
+    if thread and view != "text":
+        raise InvalidInput("A thread is shown only as text. Give --thread or --view.")
+    if thread and ref.lower() == "latest":
+        ref = run_tool("get_message", {"latest": True}, account)["ref"]
     if thread:
         result = run_paged("get_thread", {"ref": ref}, account)
     else:
         result = run_paged("get_message", {"ref": ref, "view": view}, account)
     if as_json:
         print_json(result)
-    elif view != "text" and not thread:
+    elif view != "text":
         print_text(result.get("text", "").replace("\r\n", "\n"))
     else:
         print_text(f"\n\n{'─' * 72}\n".join(map(_letter, result.get("messages", [result]))))

@@ -5,10 +5,13 @@ Command modules import their operations inside each command, so that `serve` sta
 
 import gc
 import sys
+from typing import Annotated
 
 import typer
 
+from mailgw import __version__
 from mailgw.cli import accounts, approve, changes, demo, doctor, install, mail, serve, sync, token
+from mailgw.cli.output import prepare_output, print_error, print_text
 from mailgw.model.errors import MailgwError
 
 app = typer.Typer(
@@ -20,13 +23,21 @@ for commands in (accounts, doctor, install, serve, token, demo, mail, sync, appr
     app.add_typer(commands.app)
 
 
+@app.callback(invoke_without_command=True)
+def options(
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    if version:
+        print_text(f"mailgw {__version__}")
+        raise typer.Exit
+
+
 def main() -> None:
     # Imports and large replies make many objects and few cycles, so collecting often is waste.
     gc.set_threshold(50_000)
+    prepare_output()
     try:
         app()
     except MailgwError as error:
-        from mailgw.cli.output import print_error
-
         print_error(str(error))
         sys.exit(1)

@@ -1,5 +1,6 @@
 """Printing. Text from mail or a server stays text: no escape sequence reaches the terminal."""
 
+import io
 import json
 import re
 import sys
@@ -11,6 +12,13 @@ import typer
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def prepare_output() -> None:
+    """On Windows a pipe or file would get a legacy code page, which cannot hold most mail."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        encoding = None if sys.stdout.isatty() else "utf-8"
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
 
 
 def printable(text: str) -> str:
