@@ -57,7 +57,7 @@ def test_a_healthy_account_passes_and_nothing_changes(server, user, doctor):
     checks = doctor(user)
     assert list(checks) == CHECKS
     assert "skipped" not in {one["status"] for one in checks.values()}
-    assert checks["keyring"]["status"] == "warning"
+    assert checks["keyring"]["status"] == "ok"
     assert checks["semantics"]["detail"].startswith(server.semantics)
     assert "2 of 2" in checks["search"]["detail"]
     assert f"trash: {user.path('trash')}" in checks["roles"]["detail"]

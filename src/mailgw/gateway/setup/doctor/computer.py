@@ -25,7 +25,7 @@ async def check_keyring(account: Account) -> Findings:
             if needed:
                 found.add("keyring", "failed", "It is missing or locked.", fix)
             else:
-                found.add("keyring", "warning", "There is none, and this account needs none.")
+                found.add("keyring", "ok", "There is none, and this account needs none.")
         elif needed and not await vault.in_thread(lambda: _has_login(account)):
             fix = f"Run `{account.login_command}`."
             found.add("keyring", "failed", "It holds no login for this account.", fix)
