@@ -295,3 +295,11 @@ def test_files_are_private_and_a_link_survives(tmp_path):
     modes = [path.stat().st_mode & 0o777 for path in (target, *target.parents[:2])]
     assert modes == [0o600, 0o700, 0o700]
     assert list(target.parent.iterdir()) == [target]
+
+
+@pytest.mark.parametrize("entry", ["http://wiki.corp/", "10.0.0.5/8", "10.0.0.0/33"])
+def test_a_link_host_is_a_host_or_an_exact_network(entry, env):
+    env(**WORK_KEYS, link_hosts="Wiki.corp, 10.0.0.0/24")
+    assert load_accounts()[0].link_hosts == ("wiki.corp", "10.0.0.0/24")
+    env(link_hosts=entry)
+    assert "or a network such as" in refusal()

@@ -126,7 +126,7 @@ async def test_check_links_spares_loopback_unless_the_owner_lists_it(dovecot_use
             "link",
             text=f"See http://127.0.0.1:{site.sockets[0].getsockname()[1]}/page",
         )
-        for hosts, outcome in [("", "refused"), ("127.0.0.1", "ok")]:
+        for hosts, outcome in [("", "refused"), ("127.0.0.1", "ok"), ("127.0.0.0/24", "ok")]:
             assistant = await connect(dovecot_user, check_links="true", link_hosts=hosts)
             (link,) = (await assistant.call("check_links", ref=await assistant.ref("link")))[
                 "links"

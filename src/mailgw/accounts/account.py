@@ -1,7 +1,6 @@
 """One account, with file, variables and profile already merged."""
 
 import hashlib
-import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -11,10 +10,17 @@ from typing import Literal
 
 from mailgw.accounts.paths import attachments_root
 from mailgw.accounts.profile import OAuthProvider, Profile
-from mailgw.accounts.values import Security as Security
+from mailgw.accounts.shell import shell_line
+from mailgw.accounts.values import Security
 from mailgw.model.roles import Role
 
 Service = Literal["imap", "smtp"]
+
+# RFC 8314 section 3.
+STANDARD_PORTS: dict[Service, dict[Security, int]] = {
+    "imap": {"tls": 993, "starttls": 143},
+    "smtp": {"tls": 465, "starttls": 587},
+}
 
 
 class Access(IntEnum):
@@ -109,7 +115,7 @@ class Account:
     @property
     def login_command(self) -> str:
         """What the owner runs to store a new password, or to sign in again."""
-        return shlex.join(["mailgw", "add-account", self.email, "--name", self.name, "--update"])
+        return shell_line(["mailgw", "add-account", self.email, "--name", self.name, "--update"])
 
     @cached_property
     def key(self) -> str:

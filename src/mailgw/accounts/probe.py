@@ -4,7 +4,7 @@ import asyncio
 import ssl
 from dataclasses import dataclass, replace
 
-from mailgw.accounts.account import Endpoint
+from mailgw.accounts.account import STANDARD_PORTS, Endpoint
 from mailgw.model.errors import ConnectionFailed
 
 PROBE_TIMEOUT = 10.0
@@ -23,7 +23,7 @@ class Peer:
 def starttls_missing(endpoint: Endpoint) -> ConnectionFailed:
     return ConnectionFailed(
         f"{endpoint} does not offer STARTTLS, and mailgw never logs in unencrypted. No password "
-        f"was sent. Use the server's TLS port (usually {993 if endpoint.service == 'imap' else 465}"
+        f"was sent. Use the server's TLS port (usually {STANDARD_PORTS[endpoint.service]['tls']}"
         "). If this port worked before, something on the network may be removing STARTTLS."
     )
 

@@ -8,7 +8,16 @@ from pydantic import Field, PositiveInt, model_validator
 
 from mailgw.accounts.files import Table, read_toml, validate
 from mailgw.accounts.paths import config_dir
-from mailgw.accounts.values import CommaSeparated, Host, HttpsUrl, Line, Port, Security, is_loopback
+from mailgw.accounts.values import (
+    CommaSeparated,
+    Host,
+    HttpsUrl,
+    Line,
+    Port,
+    Security,
+    domain_of,
+    is_loopback,
+)
 from mailgw.model.errors import ConfigError
 from mailgw.model.roles import Role
 
@@ -129,7 +138,7 @@ def all_profiles() -> list[Profile]:
 
 def detect_profile(email: str, imap_host: str | None) -> Profile:
     """A named host outranks the address: a Gmail address may log in to some other server."""
-    domain = email.rpartition("@")[2].lower()
+    domain = domain_of(email)
     profiles = all_profiles()
     # A loopback address says nothing about who listens there.
     named = imap_host and not is_loopback(imap_host)

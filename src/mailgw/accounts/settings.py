@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field
 
 from mailgw.accounts.account import (
+    STANDARD_PORTS,
     Access,
     Account,
     Endpoint,
@@ -21,6 +22,7 @@ from mailgw.accounts.values import (
     CommaSeparated,
     Count,
     Host,
+    HostOrNetwork,
     Line,
     Location,
     Lower,
@@ -28,12 +30,11 @@ from mailgw.accounts.values import (
     Recipient,
     Security,
     Switch,
+    domain_of,
+    is_loopback,
 )
-from mailgw.accounts.values import is_loopback as is_loopback
 from mailgw.model.errors import ConfigError
 from mailgw.model.roles import Role
-
-_STANDARD_PORTS = {"imap": {"tls": 993, "starttls": 143}, "smtp": {"tls": 465, "starttls": 587}}
 
 
 def _role_pairs(value: object) -> object:
@@ -79,9 +80,9 @@ class Settings(Table):
     attachments_dir: Location | None = None
     attach_from: Annotated[tuple[Location, ...], CommaSeparated] = ()
     permanent_delete: Switch = False
-    sends_per_hour: Count = 30
+    sends_per_hour: Count = Account.sends_per_hour
     check_links: Switch = False
-    link_hosts: Annotated[tuple[Host, ...], CommaSeparated] = ()
+    link_hosts: Annotated[tuple[HostOrNetwork, ...], CommaSeparated] = ()
 
 
 # Ways to say the same thing, of which an account uses one.
@@ -105,7 +106,7 @@ def _endpoint(
     if not port and known.port:
         fits = profile.loopback_only or security in (None, known.security(known.port))
         port = known.port if fits else None
-    port = port or _STANDARD_PORTS[service][security or "tls"]
+    port = port or STANDARD_PORTS[service][security or "tls"]
     return Endpoint(service, host, port, security or known.security(port))
 
 
@@ -132,8 +133,7 @@ def _oauth(
             f"{locate('oauth_client_id')}: the profile {profile.name} has no OAuth sign-in. Use a "
             f"password, or set {locate('profile')} to gmail, microsoft-365 or outlook."
         )
-    domain = (settings.email or "").rpartition("@")[2].lower()
-    tenant = settings.oauth_tenant or profile.oauth.tenant or domain
+    tenant = settings.oauth_tenant or profile.oauth.tenant or domain_of(settings.email or "")
     return OAuthClient(profile.oauth, settings.oauth_client_id, tenant)
 
 

@@ -50,6 +50,19 @@ def _host(text: str) -> str:
     return name
 
 
+def _host_or_network(text: str) -> str:
+    if "/" not in text:
+        return _host(text)
+    try:
+        return str(ipaddress.ip_network(text))
+    except ValueError:
+        raise ValueError("must be a host alone, or a network such as 10.0.0.0/24") from None
+
+
+def domain_of(email: str) -> str:
+    return email.strip().rpartition("@")[2].lower()
+
+
 def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
@@ -94,6 +107,7 @@ Line = Annotated[str, AfterValidator(_line)]
 Address = Annotated[Line, AfterValidator(_address)]
 Recipient = Annotated[Line, AfterValidator(_recipient)]
 Host = Annotated[Line, AfterValidator(_host)]
+HostOrNetwork = Annotated[Line, AfterValidator(_host_or_network)]
 HttpsUrl = Annotated[Line, AfterValidator(_https)]
 Count = Annotated[int, Field(ge=0), BeforeValidator(_not_a_switch)]
 Port = Annotated[int, Field(ge=1, le=65535), BeforeValidator(_not_a_switch)]

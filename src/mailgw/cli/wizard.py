@@ -12,6 +12,7 @@ from mailgw.accounts.inspection import Inspection, certificates_to_pin, inspect
 from mailgw.accounts.paths import config_file
 from mailgw.accounts.profile import USUAL_SECURITY, Profile, Server, profile_for_greeting
 from mailgw.accounts.settings import Settings, build_account, choose_profile
+from mailgw.accounts.values import domain_of
 from mailgw.cli.output import print_text
 from mailgw.cli.prompts import Prompter, ask_to_pin
 from mailgw.cli.wizard_discovery import find_servers
@@ -113,7 +114,7 @@ class Wizard:
         taken = {other.casefold(): other for other in tables}
         if name is None:
             same = [one for one, keys in tables.items() if keys.get("email") == email]
-            provider = email.rpartition("@")[2].partition(".")[0].lower()
+            provider = domain_of(email).partition(".")[0]
             suggestion = same[0] if same else email if provider in taken else provider
             name = self._prompter.ask("Name for this account", "--name", suggestion)
         if not is_account_name(name):
@@ -158,7 +159,7 @@ class Wizard:
         imap, smtp = profile.imap.login_name(email), profile.smtp.login_name(email)
         if found:
             imap, smtp = found.imap.username, (found.smtp or found.imap).username
-        own_domain = email.rpartition("@")[2].lower() not in profile.domains
+        own_domain = domain_of(email) not in profile.domains
         # The local part of the owner's own domain is no name that iCloud, for one, knows.
         if own_domain and (profile.imap.username != "address" or not (found or profile.domains)):
             imap = smtp = self._prompter.ask("Username", "--username", email)
@@ -168,7 +169,7 @@ class Wizard:
             self._table.setdefault("smtp_username", smtp)
 
     def _usual_host(self, server: Server) -> str | None:
-        domain = self._table["email"].strip().rpartition("@")[2]
+        domain = domain_of(self._table["email"])
         return f"{server.subdomain}.{domain}" if server.subdomain else None
 
     def _ask_port(self, service: Service, default: int) -> None:

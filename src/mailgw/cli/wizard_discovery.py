@@ -1,13 +1,14 @@
 """The wizard shows the servers that it found, and connects to none until they are accepted."""
 
 import asyncio
-import shlex
+import re
 
 import typer
 
 from mailgw.accounts.profile import Profile
 from mailgw.accounts.settings import Settings
-from mailgw.accounts.values import is_loopback
+from mailgw.accounts.shell import shell_line
+from mailgw.accounts.values import domain_of, is_loopback
 from mailgw.cli.output import print_text
 from mailgw.cli.prompts import Prompter, has_terminal
 from mailgw.gateway.setup.discovery.search import Found, from_network, from_profile
@@ -23,7 +24,7 @@ def find_servers(
     found = asyncio.run(from_profile(profile, email, with_smtp=settings.smtp))
     built_in = found is not None
     if not built_in and ask_network and not settings.profile:
-        print_text(f"Looking for the mail servers of {email.rpartition('@')[2]}...")
+        print_text(f"Looking for the mail servers of {domain_of(email)}...")
         found = asyncio.run(from_network(email, with_smtp=settings.smtp))
         if found is None:
             print_text("None was found that is encrypted and on the public internet.")
@@ -60,13 +61,18 @@ def _description(found: Found, settings: Settings) -> str:
 
 def _flags(found: Found, email: str) -> str:
     if found.profile.imap.host:
-        return shlex.join(["--profile", found.profile.name])
+        return shell_line(["--profile", found.profile.name])
     flags = []
     for offer in found.offers:
         service, endpoint = offer.endpoint.service, offer.endpoint
         flags += [f"--{service}-host", endpoint.host, f"--{service}-port", str(endpoint.port)]
     if found.imap.username != email:
-        flags += ["--username", found.imap.username]
+        flags += ["--username", _to_copy(found.imap.username)]
     if found.smtp and found.smtp.username != found.imap.username:
-        flags += ["--smtp-username", found.smtp.username]
-    return shlex.join(flags)
+        flags += ["--smtp-username", _to_copy(found.smtp.username)]
+    return shell_line(flags)
+
+
+def _to_copy(username: str) -> str:
+    """It is a stranger's text, and no quoting keeps both cmd and PowerShell from expanding it."""
+    return username if re.fullmatch(r"[\w.@+'/\\-]+", username) else "USERNAME"

@@ -3,7 +3,7 @@
 import sys
 from importlib.util import find_spec
 
-from mailgw.gateway.setup.clients.launch import shell_line
+from mailgw.accounts.shell import shell_line
 from mailgw.model.errors import ConfigError
 
 REQUIREMENTS = {"aiosmtpd": ">=1.4", "pymap": ">=0.36.7,<0.37", "trustme": ">=1.2"}

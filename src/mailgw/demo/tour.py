@@ -10,9 +10,10 @@ from typing import Any
 from mcp import Client, MCPError, StdioServerParameters
 from mcp_types import ElicitRequestParams, ElicitResult, TextContent
 
+from mailgw.accounts.shell import shell_line
 from mailgw.demo.screen import Screen
 from mailgw.gateway.setup.clients.catalog import CLIENTS
-from mailgw.gateway.setup.clients.launch import DEMO_ARGUMENTS, mailgw_command, shell_line
+from mailgw.gateway.setup.clients.launch import DEMO_ARGUMENTS, mailgw_command
 from mailgw.model.errors import MailgwError
 
 Result = dict[str, Any]

@@ -62,6 +62,14 @@ def test_autoconfig_over_https_is_shown_and_yes_accepts_it(url, provider, intern
     assert user.email.partition("@")[0] not in repr(asked) and internet.dns.questions == []
 
 
+def test_a_username_that_a_shell_could_expand_is_not_offered_for_copying(
+    provider, internet, run, vault
+):
+    internet.publish(OWN, Reply(autoconfig().replace("%EMAILADDRESS%", "$HOME", 1)))
+    flags = run(*add(provider.new_user()), stdin="x", status=1).rpartition("add: ")[2]
+    assert "--username USERNAME" in flags and "$" not in flags
+
+
 def test_the_result_is_stored_and_never_looked_up_again(provider, internet, run, vault):
     user = provider.new_user()
     publish_srv(internet, "imap.example.com", "smtp.example.com")

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import re
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from mailgw.accounts.account import Access, Account
-from mailgw.accounts.config import account_loaders, load_accounts
+from mailgw.accounts.config import account_loaders, is_account_name, load_accounts
 from mailgw.gateway.gateway import Gateway
 from mailgw.model.errors import ConfigError, InvalidInput, NotFound, Refused
 from mailgw.state.tokens import Level, Token, TokenStore, hashed
@@ -31,7 +30,7 @@ class TokenState:
 
 def create_token(name: str, account_names: Sequence[str], access: Level) -> tuple[str, TokenState]:
     """Returns the secret, which cannot be had again."""
-    if not re.fullmatch(r"\w[\w.@+-]{0,63}", name) or name.startswith(_PREFIX):
+    if not is_account_name(name) or name.startswith(_PREFIX):
         raise InvalidInput(
             "A token's name is up to 64 letters, digits and . _ - @ +, and does not start with "
             f"{_PREFIX}. Name it after its user, such as `laptop`."

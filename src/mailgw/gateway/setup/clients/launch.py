@@ -3,9 +3,8 @@
 import hashlib
 import os
 import re
-import shlex
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -31,12 +30,6 @@ def mailgw_command() -> tuple[str, ...]:
     script = Path(sys.executable).with_name("mailgw.exe" if sys.platform == "win32" else "mailgw")
     # Without -P, modules in the client's working folder would take the place of ours.
     return (str(script),) if script.is_file() else (sys.executable, "-P", "-m", "mailgw")
-
-
-def shell_line(words: Sequence[str]) -> str:
-    if sys.platform == "win32":
-        return " ".join(f'"{word}"' if re.search(r"[\s<>,&^()]", word) else word for word in words)
-    return shlex.join(words)
 
 
 def demo_launch() -> Launch:

@@ -4,11 +4,11 @@ import asyncio
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from mailgw.accounts.account import Endpoint, Service
+from mailgw.accounts.account import STANDARD_PORTS, Endpoint, Service
 from mailgw.accounts.autoconfig import Offer, offer, read_autoconfig
 from mailgw.accounts.bridge import find_bridge
 from mailgw.accounts.profile import Profile, Server, detect_profile, profile_for_mx
-from mailgw.accounts.values import Security
+from mailgw.accounts.values import Security, domain_of
 from mailgw.gateway.setup.discovery import lookups
 from mailgw.message.domains import is_within, registered_domain
 
@@ -72,7 +72,7 @@ async def from_network(email: str, *, with_smtp: bool) -> Found | None:
 def _endpoint(service: Service, server: Server) -> Endpoint | None:
     if not server.host:
         return None
-    port = server.port or (993 if service == "imap" else 465)
+    port = server.port or STANDARD_PORTS[service]["tls"]
     return Endpoint(service, server.host, port, server.security(port))
 
 
@@ -80,7 +80,7 @@ class _Search:
     def __init__(self, email: str, with_smtp: bool) -> None:
         self._email = email
         self._with_smtp = with_smtp
-        self.domain = email.rpartition("@")[2].lower().encode("idna").decode()
+        self.domain = domain_of(email).encode("idna").decode()
 
     async def at_provider(self, domain: str, *, own: bool) -> Found | None:
         # Without the optional `emailaddress` parameter, which would disclose the address.
