@@ -1,5 +1,6 @@
 """A ref names one message, needs no stored state, and fails rather than name another."""
 
+import functools
 from dataclasses import dataclass
 
 from mailgw.model import tokens
@@ -48,10 +49,12 @@ class StaleRef(NotFound):
         )
 
 
+@functools.cache
 def account_tag(account_key: str) -> int:
     return tokens.digest(account_key, _WIDTHS[2])
 
 
+@functools.lru_cache(1024)
 def mailbox_tag(account_key: str, wire_name: bytes) -> int:
     return tokens.digest(account_key.encode() + wire_name, _WIDTHS[3])
 

@@ -1,14 +1,16 @@
 """The journal: written before each step, so that a change can be finished, and later undone."""
 
+import functools
 import json
 import math
 import sqlite3
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from mailgw.model.changes import Entry, MailboxEntry, Step, Subject, Verb
+from pydantic import TypeAdapter
+
+from mailgw.model.changes import Entry, MailboxEntry
 from mailgw.model.mail import Identity
 from mailgw.state.database import State
 
@@ -39,17 +41,15 @@ def intend(state: State, change: Change, entries: Sequence[Entry | MailboxEntry]
         earlier = [number for number, one in pending(state).items() if _about(one) in taken_over]
         db.executemany("DELETE FROM entries WHERE id = ?", zip(earlier))
         (last,) = db.execute("SELECT coalesce(max(id), 0) FROM entries").fetchone()
-        numbers = range(last + 1, last + 1 + len(entries))
-        db.executemany(
-            "INSERT INTO entries VALUES (?, ?, ?, 'pending', ?, ?)",
-            (
-                (number, change.id, now, isinstance(one, Entry) and one.discards, _encoded(one))
-                for number, one in zip(numbers, entries, strict=True)
-            ),
+        # One statement takes half the time of one for each entry.
+        db.execute(
+            "INSERT INTO entries SELECT ? + key, ?, ?, 'pending', "
+            "json_extract(value, '$.discards') IS 1, value FROM json_each(?)",
+            (last + 1, change.id, now, f"[{','.join(map(_encoded, entries))}]"),
         )
         placed = (one for one in entries if isinstance(one, Entry) and one.step.target)
         _note_placed(db, ((one.step.target, one.subject.identity) for one in placed))
-    return list(numbers)
+    return list(range(last + 1, last + 1 + len(entries)))
 
 
 def conclude(
@@ -68,11 +68,13 @@ def conclude(
         db.executemany(
             "DELETE FROM entries WHERE id = ? AND time < ?", ((n, horizon) for n in idle)
         )
-        db.executemany("UPDATE entries SET status = 'doubtful' WHERE id = ?", zip(idle))
+        _set_status(db, idle, "doubtful")
+        # Only a step with a target leaves the message somewhere else than the entry says.
         db.executemany(
-            "UPDATE entries SET status = 'done', details = ? WHERE id = ?",
-            ((_encoded(one), number) for number, one in done.items()),
+            "UPDATE entries SET details = ? WHERE id = ?",
+            ((_encoded(one), number) for number, one in steps.items() if one.step.target),
         )
+        _set_status(db, done, "done")
         db.executemany(
             "INSERT INTO entries SELECT NULL, change, time, 'done', 0, ? FROM entries WHERE id = ?",
             (
@@ -81,12 +83,12 @@ def conclude(
                 for effect in one.side_effects
             ),
         )
-        _mark_undone(db, (one.undoes for one in steps.values() if one.undoes))
+        _set_status(db, (one.undoes for one in steps.values() if one.undoes), "undone")
 
 
 def mark_undone(state: State, numbers: Iterable[int]) -> None:
     with state.transaction(durable=False) as db:
-        _mark_undone(db, numbers)
+        _set_status(db, numbers, "undone")
 
 
 def pending(state: State) -> dict[int, Entry | MailboxEntry]:
@@ -172,8 +174,9 @@ def _about(entry: Entry | MailboxEntry) -> Identity | None:
     return entry.subject.identity if isinstance(entry, Entry) else None
 
 
-def _mark_undone(db: sqlite3.Connection, numbers: Iterable[int]) -> None:
-    db.executemany("UPDATE entries SET status = 'undone' WHERE id = ?", ((n,) for n in numbers))
+def _set_status(db: sqlite3.Connection, numbers: Iterable[int], status: str) -> None:
+    sql = "UPDATE entries SET status = ? WHERE id IN (SELECT value FROM json_each(?))"
+    db.execute(sql, (status, json.dumps(list(numbers))))
 
 
 def _note_placed(db: sqlite3.Connection, placed: Iterable[tuple[str, Identity]]) -> None:
@@ -184,32 +187,14 @@ def _note_placed(db: sqlite3.Connection, placed: Iterable[tuple[str, Identity]])
     )
 
 
+@functools.cache
+def _format() -> TypeAdapter[Entry | MailboxEntry]:
+    return TypeAdapter(Entry | MailboxEntry)
+
+
 def _encoded(entry: Entry | MailboxEntry) -> str:
-    return _ENCODER.encode(entry)
-
-
-def _fields(value: Any) -> dict[str, Any]:
-    return {name: getattr(value, name) for name in value.__slots__}
-
-
-_ENCODER = json.JSONEncoder(default=_fields, separators=(",", ":"), check_circular=False)
+    return _format().dump_json(entry, exclude_defaults=True).decode()
 
 
 def _decoded(rows: Iterable[sqlite3.Row]) -> dict[int, Entry | MailboxEntry]:
-    return {row["id"]: _entry(json.loads(row["details"])) for row in rows}
-
-
-def _entry(fields: dict[str, Any]) -> Entry | MailboxEntry:
-    if "step" not in fields:
-        return MailboxEntry(**fields)
-    subject = fields["subject"]
-    fields["subject"] = Subject(**subject | {"identity": Identity(*subject["identity"])})
-    fields["step"] = _step(fields["step"])
-    fields["side_effects"] = tuple(map(_step, fields["side_effects"]))
-    return Entry(**fields)
-
-
-def _step(fields: dict[str, Any]) -> Step:
-    fields["verb"] = Verb(fields["verb"])
-    fields["flags"] = None if fields["flags"] is None else tuple(fields["flags"])
-    return Step(**fields)
+    return {row["id"]: _format().validate_json(row["details"]) for row in rows}
