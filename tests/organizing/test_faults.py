@@ -131,7 +131,7 @@ async def test_a_rejected_search_does_not_move_the_messages_of_the_call_before(u
         assistant = await connect(user.via(tap))
         stays, moves = await assistant.ref("stays"), await assistant.ref("moves")
         await assistant.call("flag_messages", refs=[stays], flag="read")
-        tap.answer(r"RETURN \(SAVE\)", "BAD Too many requests")
+        tap.answer(r"RETURN \(SAVE\)", "BAD Too many requests", times=2)
         await assistant.call("delete_messages", refs=[moves])
     assert "stays" in subjects_in(user)
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.mail import DELETED, FLAGGED, add_label, day, put, set_flags, state_of, subjects_in
+from tests.mail import DELETED, FLAGGED, add_label, day, move, put, set_flags, state_of, subjects_in
 from tests.rig.letters import letter
 from tests.rig.relay import Relay
 from tests.rig.tap import Tap
@@ -36,16 +36,67 @@ async def test_each_of_two_last_copies_cannot_vouch_for_the_other(user, assistan
     assert subjects_in(user, home) + subjects_in(user, work) == ["mail"]
 
 
-@on_folders
-async def test_mail_flagged_deleted_since_the_listing_is_not_moved(user, assistant):
+@pytest.mark.servers("dovecot", "dovecot-bare", "gluon")
+@pytest.mark.parametrize(
+    ("tool", "arguments"), [("flag_messages", {"flag": "starred"}), ("delete_messages", {})]
+)
+async def test_mail_flagged_deleted_since_the_listing_is_spared(user, assistant, tool, arguments):
     put(user, "first")
     uid = put(user, "flagged")
     first, flagged = await assistant.ref("first"), await assistant.ref("flagged")
     await assistant.call("flag_messages", refs=[first], flag="read")
     set_flags(user, "INBOX", uid, DELETED)
-    for tool, arguments in [("flag_messages", {"flag": "starred"}), ("delete_messages", {})]:
-        assert (await assistant.call(tool, refs=[flagged], **arguments))["changed"] == 0
+    assert (await assistant.call(tool, refs=[flagged], **arguments))["changed"] == 0
     assert [one.flags for one in user.messages() if one.uid == uid] == [(DELETED,)]
+
+
+@pytest.mark.servers("dovecot", "dovecot-bare", "cyrus", "gluon", "gmail")
+@pytest.mark.parametrize("expunging", [False, True])
+async def test_flags_changed_since_the_listing_are_counted_and_undone(user, assistant, expunging):
+    other = put(user, "other")
+    gains, loses = put(user, "gains"), put(user, "loses", flags=[FLAGGED])
+    put(user, "plain")
+    refs = [await assistant.ref(subject) for subject in ("gains", "loses", "plain")]
+    await assistant.call("flag_messages", refs=[await assistant.ref("other")], flag="read")
+    with user.imap() as client:
+        client.select_folder("INBOX")
+        client.add_flags([gains], [FLAGGED])
+        client.remove_flags([loses], [FLAGGED])
+    if expunging:
+        move(user, "INBOX", other, user.path("trash"))
+    before = state_of(user)
+    result = await assistant.call("flag_messages", refs=refs, flag="starred")
+    assert (result["changed"], result["unchanged"]) == (2, 1)
+    assert sum(FLAGGED in one.flags for one in user.messages()) == 3
+    await assistant.call("undo")
+    assert state_of(user) == before
+
+
+@pytest.mark.servers("gluon", "gmail")
+async def test_a_star_comes_off_through_the_starred_view(user, assistant):
+    put(user, "mail", flags=[FLAGGED])
+    before = state_of(user)
+    refs = [await assistant.ref("mail", "starred")]
+    result = await assistant.call("flag_messages", refs=refs, flag="starred", value=False)
+    assert (result["changed"], [one.flags for one in user.messages()]) == (1, [()])
+    await assistant.call("undo")
+    assert state_of(user) == before
+
+
+async def test_round_trips_on_bridge(gluon, connect):
+    user = gluon.new_user()
+    for number in range(3):
+        put(user, f"n{number}")
+    with Relay(user.imap_port, delay=0.01) as relay:
+        assistant = await connect(user.via(relay))
+        refs = [one["ref"] for one in await assistant.search(mailbox="inbox")]
+        for tool, arguments, round_trips in [
+            ("flag_messages", {"flag": "read"}, 3),
+            ("move_messages", {"destination": "archive"}, 6),
+        ]:
+            relay.reset()
+            assert (await assistant.call(tool, refs=refs, **arguments))["changed"] == 3
+            assert relay.round_trips == round_trips
 
 
 async def test_a_hundred_messages_take_one_round_trip(dovecot_user, connect):
@@ -62,6 +113,7 @@ async def test_a_hundred_messages_take_one_round_trip(dovecot_user, connect):
             relay.reset()
             assert (await assistant.call(tool, refs=refs, **arguments))["changed"] == 100
             assert relay.round_trips == 1
+            assert relay.bytes_down < 2500  # No FETCH line for each message.
     assert len(user.messages("Archive")) == 100
 
 

@@ -17,7 +17,7 @@ async def recover(opened: OpenAccount) -> None:
         journal.forget_old(opened.state)
         if not journal.pending(opened.state):
             return
-        from mailgw.mailstore.changes.engine import settle_pending
+        from mailgw.mailstore.changes.settling import settle_pending
 
         async with opened.state.locked(wait=0):
             outcomes = await opened.store.run(

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from mailgw.accounts.account import Access
 from mailgw.gateway.gateway import Gateway, OpenAccount
 from mailgw.gateway.summaries import ref_of_subject
-from mailgw.mailstore.changes.engine import Job
+from mailgw.mailstore.changes.jobs import Job
 from mailgw.model.changes import Verb
 from mailgw.model.errors import Refused, ServerRefused
 from mailgw.model.results import as_many_as_fit

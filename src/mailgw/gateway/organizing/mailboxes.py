@@ -8,7 +8,7 @@ from mailgw.gateway.gateway import Gateway, OpenAccount
 from mailgw.gateway.organizing import changing
 from mailgw.gateway.organizing.changing import Changed
 from mailgw.mailstore.changes import mailboxes
-from mailgw.mailstore.changes.engine import settle_pending
+from mailgw.mailstore.changes.settling import settle_pending
 from mailgw.mailstore.session import Session
 from mailgw.model.changes import MailboxEntry
 from mailgw.model.errors import InvalidInput, Refused, ServerRefused

@@ -1,7 +1,7 @@
 """Moving, flagging, labelling and deleting messages."""
 
 import json
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
 from mailgw.gateway.consent import approval
@@ -13,7 +13,8 @@ from mailgw.gateway.organizing.changing import Changed, Failure
 from mailgw.gateway.organizing.targets import Selection, Targets
 from mailgw.gateway.summaries import Summary, summary
 from mailgw.mailstore.changes import organizer_for
-from mailgw.mailstore.changes.engine import Engine, Job
+from mailgw.mailstore.changes.engine import Engine, Progress, rehearse
+from mailgw.mailstore.changes.jobs import Job
 from mailgw.mailstore.changes.requests import Delete, Flag, Label, Move, Request
 from mailgw.mailstore.envelopes import fetch_hits
 from mailgw.mailstore.session import Session
@@ -33,6 +34,7 @@ ACTIONS: dict[type[Request], str] = {
     Delete: "delete_messages",
 }
 
+_PURGE = Delete(permanent=True)
 _SAMPLE = 10
 _SAMPLE_CHARACTERS = 5000
 _REFS_AUDITED = 20
@@ -130,7 +132,7 @@ async def question_about(
 
 def _require_allowed(gateway: Gateway, opened: OpenAccount, request: Request) -> None:
     with changing.policed(gateway, opened, ACTIONS[type(request)]):
-        if request == Delete(permanent=True):
+        if request == _PURGE:
             changing.require_permanent_deletion(opened)
 
 
@@ -141,7 +143,7 @@ async def _carry_out(
     refs: Sequence[Ref],
     change: journal.Change,
 ) -> Changed:
-    jobs = [Job(ref, may_presume=True) for ref in refs]
+    jobs = [Job(ref) for ref in refs]
     engine = Engine(opened.store, opened.state, change, request)
     try:
         await engine.run(jobs, _progress(gateway, len(jobs), "changed"))
@@ -160,7 +162,7 @@ async def _carry_out(
                 undo_id=change.id,
             )
     # Also where the outcome is still open.
-    undoable = request != Delete(permanent=True) and journal.has_entries(opened.state, change.id)
+    undoable = request != _PURGE and journal.has_entries(opened.state, change.id)
     return Changed(
         changed=sum(bool(job.done) and not job.failure for job in jobs),
         unchanged=sum(not job.done and not job.failure for job in jobs) or None,
@@ -209,11 +211,9 @@ async def _rehearse(
 ) -> _Rehearsal:
     bin_ = await _bin(opened, request)
     jobs = [Job(ref) for ref in refs]
-    engine = Engine(opened.store, opened.state, journal.Change("", ""), request)
-    await engine.rehearse(jobs, _progress(gateway, len(jobs), "checked"))
-    shown = sorted((job for job in jobs if not job.failure), key=lambda job: not job.steps)[
-        :_SAMPLE
-    ]
+    await rehearse(opened.store, request, jobs, _progress(gateway, len(jobs), "checked"))
+    passing = (job for job in jobs if not job.failure)
+    shown = sorted(passing, key=lambda job: not job.steps)[:_SAMPLE]
 
     async def sample(session: Session) -> list[Summary]:
         places = [Place(session.directory.of_ref(job.ref), job.ref.uid) for job in shown]
@@ -239,7 +239,7 @@ async def _bin(opened: OpenAccount, request: Request) -> Mailbox | None:
 async def _question_if_needed(
     gateway: Gateway, opened: OpenAccount, request: Request, refs: Sequence[Ref]
 ) -> str:
-    could_need = request == Delete(permanent=True) or (
+    could_need = request == _PURGE or (
         len(refs) > changing.discard_allowance(opened) and await _bin(opened, request)
     )
     if not could_need:
@@ -251,22 +251,24 @@ async def _question_if_needed(
 
 
 def _needs_approval(opened: OpenAccount, request: Request, rehearsal: _Rehearsal) -> bool:
-    if request == Delete(permanent=True):
+    if request == _PURGE:
         return bool(rehearsal.jobs)
     return bool(rehearsal.bin) and rehearsal.changing > max(changing.discard_allowance(opened), 0)
 
 
 def _question(opened: OpenAccount, request: Request, rehearsal: _Rehearsal) -> str:
     count = f"{rehearsal.changing:,} message{'' if rehearsal.changing == 1 else 's'}"
-    if rehearsal.bin:
-        action = f"Move {count} to {json.dumps(rehearsal.bin.name, ensure_ascii=False)}?"
-    else:
+    if request == _PURGE:
         action = f"Delete {count} FOR GOOD? This cannot be undone."
+    elif rehearsal.bin:
+        action = f"Move {count} to {json.dumps(rehearsal.bin.name, ensure_ascii=False)}?"
+    else:  # It has waited for approval, and its destination has ceased to be Trash or Spam.
+        action = f"Move {count}?"
     sample = (
         f"{shortened(one.from_, 80)}: {shortened(one.subject, 80)}" for one in rehearsal.sample
     )
     return f"{action}\nAccount: {opened.account.email}\n\n{quoted_block('Among them', sample)}"
 
 
-def _progress(gateway: Gateway, total: int, verb: str) -> Callable[[int], Awaitable[None]]:
+def _progress(gateway: Gateway, total: int, verb: str) -> Progress:
     return lambda done: gateway.progress(done, total, f"{done:,} of {total:,} messages {verb}")

@@ -10,7 +10,9 @@ from mailgw.gateway.organizing import changing
 from mailgw.gateway.organizing.changing import Changed, Failure
 from mailgw.gateway.organizing.mailboxes import change_mailbox
 from mailgw.gateway.summaries import ref_of_subject
-from mailgw.mailstore.changes.engine import Engine, Job, Planned, settle_pending
+from mailgw.mailstore.changes.engine import Engine
+from mailgw.mailstore.changes.jobs import Job, Planned
+from mailgw.mailstore.changes.settling import settle_pending
 from mailgw.mailstore.changes.trail import up_to_date
 from mailgw.mailstore.session import Session
 from mailgw.model.changes import Entry, MailboxEntry, Verb
@@ -175,6 +177,5 @@ def _job(opened: OpenAccount, number: int, entry: Entry) -> Job:
         deque([Planned(entry.subject, entry.step.reversed(), number)]),
     )
     if entry.step.verb is Verb.PURGE:
-        job.left_alone = True
-        job.fail(_FOR_GOOD)
+        job.leave_alone(_FOR_GOOD)
     return job

@@ -2,8 +2,6 @@
 
 from collections.abc import Collection, Sequence
 
-from mailgw.imap.commands import Command, Syntax
-from mailgw.imap.replies import Replies, flags_of
 from mailgw.mailstore.changes import writing
 from mailgw.mailstore.changes.organizer import (
     CannotDo,
@@ -23,7 +21,6 @@ from mailgw.mailstore.changes.survey import (
 )
 from mailgw.model.changes import Entry, Step, Subject, Verb
 from mailgw.model.mailbox import Kind, Mailbox
-from mailgw.model.query import DELETED
 from mailgw.model.ref import StaleRef
 
 
@@ -127,7 +124,7 @@ class Folders(Organizer):
         for group in per_mailbox(messages, self.acting_copy):
             subjects = {self.acting_copy(one): one.subject for one in group}
             if step.verb is Verb.FLAG:
-                await self._flag(step, subjects, report)
+                await self.flag(step, subjects, report)
             elif step.target:
                 await self._transfer(step, subjects, report)
             else:
@@ -155,34 +152,6 @@ class Folders(Organizer):
             _outcome(entry, where, arrived)
             for (entry, _), where, arrived in zip(surveyed, after, arrivals, strict=True)
         ]
-
-    async def _flag(self, step: Step, subjects: dict[Copy, Subject], report: Report) -> None:
-        session, copies = self.session, list(subjects)
-        change = writing.flag_change([step.flag], "+" if step.value else "-")
-        # Dovecot sends all its tagged replies last, so an extra item tells each FETCH's replies.
-        replies = report.note(
-            await writing.send(
-                session,
-                copies,
-                [
-                    *writing.on(session, copies, "UID FETCH", [Syntax("FLAGS INTERNALDATE")]),
-                    *writing.on_live(session, copies, "UID STORE", *change),
-                    *writing.on(session, copies, "UID FETCH", [Syntax("FLAGS RFC822.SIZE")]),
-                    Command("NOOP"),
-                ],
-            )
-        )
-        before, after = (_flags_beside(replies, item) for item in (b"INTERNALDATE", b"RFC822.SIZE"))
-        # A session goes on answering for expunged mail until it has reported the expunge.
-        trustworthy = not replies.of("EXPUNGE") and not replies.failure
-        for copy, subject in subjects.items():
-            old, new = before.get(copy.uid), after.get(copy.uid)
-            if new is None or DELETED in new:
-                report.untouched.update(() if replies.failure else [subject])
-            elif old is not None and (step.flag in old) == step.value:
-                (report.needless if trustworthy else report.untouched).add(subject)
-            elif old is not None and trustworthy and (step.flag in new) == step.value:
-                report.done[subject] = subject_at(subject, copy)
 
     async def _transfer(self, step: Step, subjects: dict[Copy, Subject], report: Report) -> None:
         session, copies, target = self.session, list(subjects), self.mailbox(step.target)
@@ -272,8 +241,3 @@ def _outcome(entry: Entry, where: Whereabouts, arrived: Copy | None) -> Subject 
     if step.target:
         return subject_at(entry.subject, arrived) if arrived else None
     return entry.subject
-
-
-def _flags_beside(replies: Replies, item: bytes) -> dict[int, frozenset[str]]:
-    marked = Replies([one for one in replies.of("FETCH") if item in one.data.upper()])
-    return {uid: flags_of(items) for uid, items in marked.fetched().items()}

@@ -1,7 +1,7 @@
 """What Proton and Gmail share: one message, shown in several mailboxes, with one set of flags."""
 
 import abc
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from mailgw.mailstore.changes import writing
 from mailgw.mailstore.changes.organizer import (
@@ -33,6 +33,22 @@ class Labelled(Organizer):
     async def unlabel(
         self, messages: Sequence[Whereabouts], label: Mailbox, report: Report
     ) -> None: ...
+
+    def mailboxes_to_plan(self, steps: Collection[Step]) -> Collection[Mailbox]:
+        # Any copy shows the message's flags, and can change them.
+        flags_only = all(step.verb is Verb.FLAG for step in steps)
+        return () if flags_only else self.mailboxes_to_survey(steps)
+
+    def mailboxes_to_check(self, steps: Collection[Step]) -> Collection[Mailbox]:
+        # A flag shows wherever the message is by now, and so does what is left of a move to a view.
+        if any(step.verb is Verb.FLAG for step in steps) or any(
+            self.keeps_message(mailbox) for mailbox in self.named_by(steps)
+        ):
+            return self.mailboxes_to_survey(steps)
+        return self.named_by(steps)
+
+    def mailboxes_behind_views(self) -> Collection[Mailbox]:
+        return self.mailboxes_to_survey(())
 
     def unlabelling(self, where: Whereabouts, label: Mailbox) -> list[Task]:
         has_it = where.live_in(label.name)
@@ -81,19 +97,21 @@ class Labelled(Organizer):
         if step.verb is Verb.REMOVE_LABEL:
             await self.unlabel(messages, self.mailbox(step.source), report)
             return
-        copies = [
-            one.live_in(step.source)[0] if step.source else self.acting_copy(one)
+        subjects = {
+            (one.live_in(step.source)[0] if step.source else self.acting_copy(one)): one.subject
             for one in messages
-        ]
-        for group in per_mailbox(copies, lambda copy: copy):
+        }
+        for group in per_mailbox(subjects, lambda copy: copy):
             if step.verb is Verb.MOVE:
                 await self.move(group, self.mailbox(step.target), report)
             elif step.verb is Verb.ADD_LABEL:
                 report.note(
                     await writing.transfer(self.session, "COPY", group, self.mailbox(step.target))
                 )
+            elif step.verb is Verb.FLAG and step.implied:
+                await self._force_flag(group, step, report)
             elif step.verb is Verb.FLAG:
-                await self._flag(group, step, report)
+                await self.flag(step, {copy: subjects[copy] for copy in group}, report)
             else:
                 await self.remove(group, report)
 
@@ -108,7 +126,7 @@ class Labelled(Organizer):
             await self.remove(unexpunged, report)
             steps = {entry.step for entry, _ in surveyed}
             subjects = [entry.subject for entry, _ in surveyed]
-            after = await survey(self.session, subjects, self.mailboxes_to_survey(steps))
+            after = await survey(self.session, subjects, self.mailboxes_to_check(steps))
         return [
             self._outcome(entry, where) for (entry, _), where in zip(surveyed, after, strict=True)
         ]
@@ -131,9 +149,9 @@ class Labelled(Organizer):
         arrived = where.live_in(step.target)
         return subject_at(entry.subject, arrived[0]) if arrived else None
 
-    async def _flag(self, copies: Sequence[Copy], step: Step, report: Report) -> None:
+    async def _force_flag(self, copies: Sequence[Copy], step: Step, report: Report) -> None:
         # Bridge passes on only what it believes to be a change, and may not know of one yet.
-        values = (not step.value, step.value) if step.implied else (step.value,)
+        values = not step.value, step.value
         changes = (writing.flag_change([step.flag], "+" if value else "-") for value in values)
         commands = [
             command

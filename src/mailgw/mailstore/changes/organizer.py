@@ -2,12 +2,13 @@
 
 import abc
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
 from mailgw.imap.replies import Replies
 from mailgw.mailstore.changes import writing
+from mailgw.mailstore.changes.flagging import set_flag
 from mailgw.mailstore.changes.survey import Copy, Whereabouts
 from mailgw.mailstore.session import Session
 from mailgw.model.changes import Entry, Step, Subject, Verb
@@ -30,6 +31,8 @@ class Report:
 
     done: dict[Subject, Subject] = field(default_factory=dict)
     needless: set[Subject] = field(default_factory=set)
+    # Seen to need the step, whatever an earlier listing said.
+    needed: set[Subject] = field(default_factory=set)
     # Not changed, as when they are gone.
     untouched: set[Subject] = field(default_factory=set)
     refusal: str = ""
@@ -47,11 +50,19 @@ class Organizer(abc.ABC):
 
     @abc.abstractmethod
     def mailboxes_to_survey(self, steps: Collection[Step]) -> Collection[Mailbox]:
-        """Where to look for a message's other copies, before and after such steps."""
+        """Where to look for a message's other copies, to take such steps or to undo others."""
 
+    def mailboxes_to_plan(self, steps: Collection[Step]) -> Collection[Mailbox]:
+        """The same, for a message that is known to be in a certain folder or label."""
+        return self.mailboxes_to_survey(steps)
+
+    def mailboxes_to_check(self, steps: Collection[Step]) -> Collection[Mailbox]:
+        """Where the outcome of such steps shows."""
+        return self.mailboxes_to_survey(steps)
+
+    @abc.abstractmethod
     def mailboxes_behind_views(self) -> Collection[Mailbox]:
         """Where else to look for a message that was named through a view such as All Mail."""
-        return ()
 
     def key(self, where: Whereabouts) -> object:
         """Equal where two refs name the same thing."""
@@ -82,11 +93,11 @@ class Organizer(abc.ABC):
     @abc.abstractmethod
     def unlabelling(self, where: Whereabouts, label: Mailbox) -> list[Task]: ...
 
-    def flagging(self, where: Whereabouts, flag: str, value: bool) -> list[Task]:
+    def flagging(self, where: Whereabouts, step: Step) -> list[Task]:
         copy = self.acting_copy(where)
-        if not where.presumed and (flag in copy.flags) == value:
+        if not where.presumed and (step.flag in copy.flags) == step.value:
             return []
-        return [(where.at(copy), Step(Verb.FLAG, flag=flag, value=value))]
+        return [(where.at(copy), step)]
 
     def side_effects(self, where: Whereabouts, step: Step) -> tuple[Step, ...]:
         return ()
@@ -121,6 +132,19 @@ class Organizer(abc.ABC):
     def named_by(self, steps: Collection[Step]) -> set[Mailbox]:
         names = {name for step in steps for name in (step.source, step.target)}
         return {mailbox for name in names if (mailbox := self.directory.named(name))}
+
+    async def flag(self, step: Step, subjects: Mapping[Copy, Subject], report: Report) -> None:
+        """The copies lie in one mailbox."""
+        flagging = await set_flag(self.session, list(subjects), step.flag, step.value)
+        report.note(flagging.replies)
+        proven = flagging.as_asked if flagging.is_proof else set()
+        for copy, subject in subjects.items():
+            if copy.uid not in flagging.needed:
+                (report.needless if copy.uid in proven else report.untouched).add(subject)
+            elif copy.uid in proven:
+                report.done[subject] = subject
+            else:
+                report.needed.add(subject)
 
     async def remove(self, copies: Iterable[Copy], report: Report) -> None:
         for group in per_mailbox(copies, lambda copy: copy):

@@ -2,14 +2,14 @@
 
 Only a few of Bridge's commands do what they say, and only those are used: MOVE from folder to
 folder, COPY to a label, and EXPUNGE in a label. Their effects also show at once, where others wait
-for Bridge's next poll. docs/organizing.md has the table.
+for Bridge's next poll. docs/stand-ins.md has the table.
 """
 
 from collections.abc import Collection, Sequence
 
 from mailgw.mailstore.changes import writing
 from mailgw.mailstore.changes.labelled import Labelled
-from mailgw.mailstore.changes.organizer import CannotDo, Report, Task
+from mailgw.mailstore.changes.organizer import CannotDo, Report, Task, changed_since
 from mailgw.mailstore.changes.survey import Copy, Whereabouts
 from mailgw.model.changes import Step, Subject, Verb
 from mailgw.model.mailbox import Kind, Mailbox
@@ -40,7 +40,7 @@ class Proton(Labelled):
     def purging(self, where: Whereabouts, trash: Mailbox | None) -> list[Task]:
         # Bridge deletes from Trash only what has no label or star.
         unlabelled = [Step(Verb.REMOVE_LABEL, source=name) for name in self.labels_of(where)]
-        unstarred = self.flagging(where, FLAGGED, False)
+        unstarred = self.flagging(where, Step(Verb.FLAG, flag=FLAGGED, value=False))
         return [*((where, step) for step in unlabelled), *unstarred, *super().purging(where, trash)]
 
     def side_effects(self, where: Whereabouts, step: Step) -> tuple[Step, ...]:
@@ -61,7 +61,7 @@ class Proton(Labelled):
             and self.keeps_message(self.mailbox(step.source))
             and _folders(where)
         ):
-            raise CannotDo("Left alone: it has been put in a folder since.")
+            raise changed_since("it has been put in a folder")
         return super().found_again(where, step)
 
     async def obstacles(self, tasks: Sequence[Task]) -> dict[Subject, str]:

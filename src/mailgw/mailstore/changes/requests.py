@@ -35,9 +35,8 @@ class Flag:
     value: bool
 
     def intent(self, organizer: Organizer) -> Intent:
-        return Intent(
-            (Step(Verb.FLAG),), lambda one: organizer.flagging(one, self.flag, self.value)
-        )
+        step = Step(Verb.FLAG, flag=self.flag, value=self.value)
+        return Intent((step,), lambda one: organizer.flagging(one, step))
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ from mailgw.model.query import DELETED
 from mailgw.model.ref import Ref, StaleRef
 
 _GMAIL_IDS_PER_SEARCH = 150
+_STRANGERS_WORTH_A_FLIGHT = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +56,8 @@ class Whereabouts:
         return [one for one in self.copies if one.mailbox.name == mailbox_name and one.is_live]
 
     def at(self, copy: Copy) -> "Whereabouts":
+        if copy is self.here:
+            return self
         return replace(self, subject=subject_at(self.subject, copy), here=copy)
 
 
@@ -175,14 +178,18 @@ async def _candidates(
         uids[opened.mailbox] += opened.replies.check(f"search {opened.mailbox.name}").found()
     if gmail:
         return [Place(mailbox, uid) for mailbox, found in uids.items() for uid in found]
-    await envelopes.learn_stamps(session, uids)
-    wanted = {(one.arrival, one.size) for one in subjects}
     known = {mailbox: session.known(mailbox).stamps for mailbox in uids}
+    # Stamps cost a flight of their own, which pays only if they rule out many messages.
+    unstamped = sum(uid not in known[mailbox] for mailbox, found in uids.items() for uid in found)
+    sifting = unstamped > len(subjects) + _STRANGERS_WORTH_A_FLIGHT
+    if sifting:
+        await envelopes.learn_stamps(session, uids)
+    wanted = {(one.arrival, one.size) for one in subjects}
     return [
         Place(mailbox, uid)
         for mailbox, found in uids.items()
         for uid in found
-        if known[mailbox].get(uid) in wanted
+        if known[mailbox].get(uid) in wanted or not (sifting or uid in known[mailbox])
     ]
 
 
@@ -192,6 +199,8 @@ async def _sight(
     semantics = session.directory.semantics
     labels = " X-GM-LABELS" if semantics is Semantics.GMAIL else ""
     fetched = await envelopes.fetch(session, {envelopes.identity_items(session) + labels: places})
+    for place, items in fetched.items():
+        session.known(place.mailbox).stamps[place.uid] = envelopes.stamp_of(items)
     return {
         place: (
             envelopes.identity_of(semantics, items, envelopes.headers_of(items)),

@@ -23,23 +23,26 @@ def on(session: Session, copies: Sequence[Copy], name: str, *arguments: Argument
 
 
 def on_live(
-    session: Session, copies: Sequence[Copy], name: str, *arguments: Argument
+    session: Session, copies: Sequence[Copy], name: str, *arguments: Argument, only: str = ""
 ) -> list[Command]:
-    """As `on`, but spares what has been flagged \\Deleted since it was seen (RFC 5182)."""
+    """As `on`, but spares what has been flagged \\Deleted since it was seen (RFC 5182).
+
+    `only` is a search key that narrows them further. The replies then name those that matched.
+    """
     if not session.offers("SEARCHRES"):
         return on(session, copies, name, *arguments)
-    save = Syntax("RETURN (SAVE) UNDELETED UID")
+    save = f"RETURN (SAVE ALL) {only}" if only else "RETURN (SAVE)"
     # A search that is answered with BAD leaves $ as it was, so nothing may be left in it.
     forget = Command("UID SEARCH", Syntax("RETURN (SAVE) NOT ALL"))
-    return [
-        command
-        for uids in session.uid_sets(one.uid for one in copies)
-        for command in (
-            Command("UID SEARCH", save, uids),
+    # Dovecot learns of other clients' flags after a search, not before it, so one must go first.
+    commands = [forget]
+    for uids in session.uid_sets(one.uid for one in copies):
+        commands += [
+            Command("UID SEARCH", Syntax(f"{save} UNDELETED UID"), uids),
             Command(name, Syntax("$"), *arguments),
             forget,
-        )
-    ]
+        ]
+    return commands
 
 
 def flag_change(flags: Iterable[str], sign: str) -> tuple[Argument, Argument]:
