@@ -3,10 +3,16 @@
 import pytest
 from selectolax.lexbor import LexborHTMLParser
 
+from mailgw.message import body, charsets
 from mailgw.message.calendar import calendar_to_text
+from mailgw.message.headers import Headers
 from mailgw.message.html import html_to_text, read_html
+from mailgw.message.html.css import declarations
 from mailgw.message.html.selectors import Matcher
+from mailgw.message.outline import structure
+from mailgw.message.parts import parse
 from mailgw.model.errors import LimitExceeded
+from tests.message.mail import html, multipart, part, text_of
 
 PAGE = (
     "<div class='a b' title='x > y'><p id=p><b>1</b> and <i>2</i><b>3</b><u>4</u><b>5</b></p>"
@@ -71,3 +77,61 @@ def test_rules_and_shortened_picture_links_leave_no_debris():
     )
     text = read_html(f"<table>{rows}</table>{'=' * 70}", shorten_links=True).text
     assert text.startswith("Item 0\nItem 1\nItem 2\n==========\n\n[")
+
+
+MANY = 3 * charsets.MAX_GUESSES
+WORD = b"=?unknown-8bit?q?caf=E9?="
+UNLABELLED = {
+    "words": lambda: Headers.parse(b"Subject:" + b"%b x " % WORD * MANY).subject,
+    "names": lambda: Headers.parse(b"To: %b <a@b>\n" % WORD * MANY).addresses("to"),
+    "fields": lambda: Headers.parse(b"To: caf\xe9\n" * MANY).addresses("to"),
+    "other fields": lambda: Headers.parse(b"X: %b\n" % WORD * MANY).items(),
+    "parts": lambda: text_of(multipart("mixed", *[part("text/plain", b"caf\xe9")] * MANY)),
+    "files": lambda: [
+        child.filename
+        for child in parse(
+            multipart("mixed", *[part(f"a/b; name={WORD.decode()}", "")] * MANY)
+        ).root.children
+    ],
+    "structure": lambda: [
+        child.filename for child in structure([[b"a", b"b", [b"name", b"caf\xe9"]]] * MANY).children
+    ],
+}
+
+
+@pytest.mark.parametrize("read", UNLABELLED.values(), ids=UNLABELLED)
+def test_charsets_are_guessed_only_so_often(read, monkeypatch):
+    guessed, detect = [], charsets._detect
+    monkeypatch.setattr(charsets, "_detect", lambda data: guessed.append(data) or detect(data))
+    assert str(read()).count("café") == MANY
+    assert len(guessed) == charsets.MAX_GUESSES
+
+
+def test_only_so_many_calendars_are_read():
+    event = "BEGIN:VCALENDAR\nBEGIN:VEVENT\nSUMMARY:Party {}\nEND:VEVENT\nEND:VCALENDAR\n"
+    parts = [part("text/calendar", event.format(number)) for number in range(500)]
+    *shown, note = text_of(multipart("mixed", *parts)).split("\n\n")
+    assert shown == [f"Event: Party {number}" for number in range(body.MAX_CALENDARS)]
+    assert note.startswith("[Only the first 20 calendar parts")
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        "<style>b:has(~ i){color:red}</style>" + "<b>x</b>" * 100,
+        "<p>" + "".join(f"<b id={number}>" for number in range(200)) + "</p><p>x" * 200,
+        "<style>*{%s}</style>" % ("color:red;" * 300) + "<b>x</b>" * 300,
+    ],
+    ids=["matching", "reopened formatting", "declarations"],
+)
+def test_many_parts_share_the_limits_of_one(page):
+    assert "x" in text_of(html(page))
+    with pytest.raises(LimitExceeded, match="html view"):
+        text_of(multipart("mixed", *[html(page)] * 200))
+
+
+def test_styles_are_not_kept_for_ever():
+    declarations.cache_clear()
+    for number in range(100):
+        html_to_text(f"<p style='background:url({number}{'x' * 90_000})'>x")
+    assert declarations.cache_info().currsize < 50

@@ -1,11 +1,12 @@
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta, timezone
 from email.header import Header
-from email.utils import formataddr, parseaddr
+from email.utils import format_datetime, formataddr, parseaddr, parsedate_to_datetime
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from mailgw.message.addresses import parse_addresses
 from mailgw.message.headers import Address, Headers
 
 seeded = settings(derandomize=True, deadline=None, max_examples=150)
@@ -40,7 +41,7 @@ def test_raw_header_is_read_in_the_charset_of_the_body():
 
 def test_fields_are_found_by_their_whole_name_and_only_in_the_header():
     found = headers("To-Do: x", "TO : a@b", "X: 1", "x: 2", "", "Subject: body")
-    assert (found.get("to"), found.get_all("X"), found.subject) == ("a@b", ["1", "2"], "")
+    assert (found.get("to"), found.get("X"), found.subject) == ("a@b", "1", "")
     assert found.items() == [("To-Do", "x"), ("TO", "a@b"), ("X", "1"), ("x", "2")]
 
 
@@ -117,3 +118,29 @@ def test_any_bytes_give_printable_values(pieces):
     shown = [found.subject, str(found.sender), found.message_id, found.list_id, *found.references]
     assert not set("".join(shown)) & set("\0\x1b\n")
     assert found.date is None or found.date.tzinfo
+
+
+@settings(seeded, max_examples=300)
+@given(
+    st.lists(
+        st.tuples(
+            st.sampled_from(["{a}", "{n} <{a}>", "{n}<{a}>", '"{n}" <{a}>', "{a} ({n})"]),
+            st.text("aB1 .'-,;:@<>()=", max_size=4),
+            st.sampled_from(["a@b", "a.b+c=#-@d.e-f", ".@.", "=@-"]),
+        ),
+        min_size=1,
+        max_size=3,
+    )
+)
+def test_plain_addresses_read_the_same_beside_an_unusual_one(people):
+    value = ", ".join(form.format(n=name, a=address) for form, name, address in people)
+    assert parse_addresses(value, "root")[:-1] == parse_addresses(value)
+
+
+@seeded
+@given(st.datetimes(datetime(1000, 1, 1), datetime(3100, 1, 1)), st.integers(-1439, 1439))
+def test_dates_agree_with_the_standard_library(moment, minutes):
+    written = format_datetime(moment.replace(tzinfo=timezone(timedelta(minutes=minutes))))
+    assert (
+        headers(f"Date: {written}").date.isoformat() == parsedate_to_datetime(written).isoformat()
+    )

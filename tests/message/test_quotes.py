@@ -3,7 +3,7 @@ import textwrap
 import pytest
 
 from mailgw.message.html import html_to_text
-from mailgw.message.quotes import QuoteTrimmer, trim_quotes
+from mailgw.message.quotes import QuoteTrimmer
 from mailgw.message.snippet import snippet
 
 FIRST = (
@@ -11,6 +11,13 @@ FIRST = (
     "Could you leave the side gate open for him?\n\nHe also asks who pays for the scaffold.\n\nAnn"
 )
 OUTLOOK = "From: Ann <ann@x.org>\nSent: Monday, 3 March 2025 10:00\nTo: Bo\nSubject: Roof\n\n"
+
+
+def trim_quotes(text, earlier):
+    trimmer = QuoteTrimmer()
+    for message in earlier:
+        trimmer.trim(message)
+    return trimmer.trim(text)
 
 
 def quoted(text):

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import astuple
+from operator import attrgetter, itemgetter
 from typing import Any, NamedTuple
 
 from mailgw.model import query as q
@@ -19,6 +19,12 @@ SERIAL_BITS = 20
 # All of the text is searchable. This much of it is kept for snippets and threads.
 _KEPT_CHARACTERS = 50_000
 _MOST_LINKS = 100
+_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False)
+# Gives the same for ASCII text, in half the time.
+_ASCII_ENCODER = json.JSONEncoder(separators=(",", ":"), check_circular=False)
+_envelope_values = attrgetter(*Envelope.__slots__)
+_file_values = attrgetter(*AttachmentInfo.__slots__)
+_in_columns = itemgetter(*COLUMNS)
 
 
 class Row(NamedTuple):
@@ -40,11 +46,12 @@ def row_of(envelope: Envelope, content: Content) -> Row:
     fields = searchable_fields(envelope, content)
     kept = (
         content.text[:_KEPT_CHARACTERS],
-        [astuple(one) for one in content.attachments],
+        list(map(_file_values, content.attachments)),
         content.hidden_text_dropped,
         content.encrypted,
         content.problem,
     )
+    is_ascii = content.text.isascii() and fields["filename"].isascii()
     return Row(
         envelope.identity,
         envelope.arrival,
@@ -52,18 +59,19 @@ def row_of(envelope: Envelope, content: Content) -> Row:
         envelope.attachment_count,
         envelope.sender_address,
         envelope.list_id,
-        _ENCODER.encode([getattr(envelope, name) for name in Envelope.__slots__]),
-        _ENCODER.encode(kept),
+        _ENCODER.encode(_envelope_values(envelope)),
+        (_ASCII_ENCODER if is_ascii else _ENCODER).encode(kept),
         links_of(q.Related.to(envelope)),
-        tuple(fold(fields[column]) for column in COLUMNS),
+        tuple(map(fold, _in_columns(fields))),
     )
 
 
 def links_of(related: q.Related) -> tuple[int, ...]:
     if related.thread_id:
         return (related.thread_id % 2**63,)
-    ids = [one for one in dict.fromkeys(related.message_ids) if one]
-    return tuple(digest(one, 63) for one in ids[:2] + ids[2:][-_MOST_LINKS:])
+    ids = list(filter(None, dict.fromkeys(related.message_ids)))
+    del ids[2:-_MOST_LINKS]
+    return tuple([digest(one, 63) for one in ids])
 
 
 def envelope_of(stored: str) -> Envelope:
@@ -83,6 +91,3 @@ def bits_of(flags: Iterable[str]) -> int:
 
 def flags_of(bits: int) -> frozenset[str]:
     return frozenset(flag for flag, bit in FLAG_BITS.items() if bits & bit)
-
-
-_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False)

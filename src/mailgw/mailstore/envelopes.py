@@ -1,17 +1,15 @@
 """Fetches the facts about messages, from the cheapest (stamps) to whole envelopes."""
 
 import hashlib
-import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from datetime import datetime
 
 from mailgw.imap.commands import Command, Syntax
 from mailgw.imap.replies import FetchItems, flags_of, section_of
 from mailgw.mailstore.catalog import Stamp
-from mailgw.mailstore.criteria import MONTHS
 from mailgw.mailstore.session import Opened, Session
 from mailgw.message.attachments import attachment_count
+from mailgw.message.dates import internal_date
 from mailgw.message.headers import Headers
 from mailgw.model.mail import Envelope, Hit, Identity
 from mailgw.model.mailbox import Mailbox, Place, Semantics
@@ -21,7 +19,6 @@ STAMP_ITEMS = "INTERNALDATE RFC822.SIZE"
 
 _IDENTITY_FIELDS = "MESSAGE-ID X-PM-INTERNAL-ID FROM SUBJECT DATE"
 _ENVELOPE_FIELDS = f"{_IDENTITY_FIELDS} TO CC REFERENCES IN-REPLY-TO LIST-ID"
-_DATE_TIME = re.compile(r"(\d\d?)-(\w{3})-(\d{4}) (\d\d:\d\d:\d\d) ?([+-]\d{4})?")
 _LATEST_ARRIVAL = 2**33
 _DIGEST_BATCH_BYTES = 16 * 2**20
 _LATEST_DATE = 32503680000  # The year 3000, beyond which Windows cannot show a time.
@@ -170,43 +167,37 @@ def headers_of(items: FetchItems) -> Headers:
 
 def stamp_of(items: FetchItems) -> Stamp:
     date, size = items.get(b"INTERNALDATE"), items.get(b"RFC822.SIZE")
-    return Stamp(
-        _unix_time(date) if isinstance(date, bytes) else 0, size if isinstance(size, int) else 0
-    )
-
-
-def _unix_time(internal_date: bytes) -> int:
-    """RFC 3501's date-time. The standard library's parsers take ten times as long."""
-    if not (found := _DATE_TIME.search(internal_date.decode("latin-1"))):
-        return 0
-    day, month, year, time, zone = found.groups("+0000")
-    try:
-        iso = f"{year}-{MONTHS.index(month.title()) + 1:02}-{day:0>2}T{time}{zone}"
-        return min(max(int(datetime.fromisoformat(iso).timestamp()), 0), _LATEST_ARRIVAL)
-    except (ValueError, OverflowError):
-        return 0
+    arrived = internal_date(date.decode("latin-1")) if isinstance(date, bytes) else None
+    arrival = min(max(int(arrived.timestamp()), 0), _LATEST_ARRIVAL) if arrived else 0
+    return Stamp(arrival, size if isinstance(size, int) else 0)
 
 
 def identity_of(semantics: Semantics, items: FetchItems, headers: Headers) -> Identity:
+    return _identity(semantics, items, headers, stamp_of(items), headers.message_id)
+
+
+def _identity(
+    semantics: Semantics, items: FetchItems, headers: Headers, stamp: Stamp, message_id: str
+) -> Identity:
     # Any sender can write Proton's header, so it counts only where Bridge has set it.
     proton_id = headers.get("x-pm-internal-id") if semantics is Semantics.PROTON else ""
     own_id = digest(proton_id, 63) if proton_id else items.get(b"X-GM-MSGID")
     if isinstance(own_id, int):
         return Identity(own_id % 2**63, own_id % 2**63)
-    arrival, size = stamp_of(items)
-    name = headers.message_id or "\n".join(map(headers.get, ("from", "subject", "date")))
+    arrival, size = stamp
+    name = message_id or "\n".join(map(headers.get, ("from", "subject", "date")))
     return Identity(digest(f"{arrival} {size} {name}", 63), digest(f"{size} {name}", 63))
 
 
 def envelope_of(
     semantics: Semantics, items: FetchItems, headers: Headers, attachments: int
 ) -> Envelope:
-    arrival, size = stamp_of(items)
-    sender, written = headers.sender, headers.date
+    arrival, size = stamp = stamp_of(items)
+    sender, written, message_id = headers.sender, headers.date, headers.message_id
     date = int(written.timestamp()) if written else 0
     thread_id = items.get(b"X-GM-THRID")
     return Envelope(
-        identity=identity_of(semantics, items, headers),
+        identity=_identity(semantics, items, headers, stamp, message_id),
         arrival=arrival,
         size=size,
         date=date if 86400 < date < _LATEST_DATE else arrival,
@@ -215,7 +206,7 @@ def envelope_of(
         to=tuple(map(str, headers.addresses("to"))),
         cc=tuple(map(str, headers.addresses("cc"))),
         subject=headers.subject,
-        message_id=headers.message_id,
+        message_id=message_id,
         references=tuple(headers.references),
         list_id=headers.list_id,
         thread_id=thread_id if isinstance(thread_id, int) else 0,

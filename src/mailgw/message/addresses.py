@@ -1,8 +1,9 @@
 """Address lists (RFC 5322 section 3.4), including the malformed ones that clients accept."""
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
+from mailgw.message.budget import one_budget
 from mailgw.message.invisible import one_line
 from mailgw.message.words import ENCODED_WORD, decode_words
 
@@ -15,17 +16,24 @@ _TOKEN = re.compile(
     |(?P<text>\[[^][]*+\]|\\.|[^"<(,;:=\[\\]+|.)""",
     re.VERBOSE | re.DOTALL,
 )
-_PLAIN = re.compile(r'(?:"(\w[\w .]*\w)" ?|([\w .]*))<([\w.+-]+@[\w.-]+)>', re.ASCII)  # Most are.
+_WORDS = r"[\w .'-]*+"
+_SPEC = r"[\w.+=#-]++@[\w.-]++"
+# Most lists hold only these forms, with nothing to decode. The last group takes any other.
+_PLAIN = re.compile(
+    rf"""(?:(?:"([ !#-<>-\[\]-~]*+)"\ *+|({_WORDS}))<({_SPEC})>|({_SPEC})(?:\ \(({_WORDS})\))?)
+    (?:,[ \t]*+|\Z)|(.+)""",
+    re.ASCII | re.VERBOSE | re.DOTALL,
+)
 _ESCAPE = re.compile(r"\\(.)")
 _COMMENT = re.compile(r"\([^()]*\)")
 _ROUTE = re.compile(r"^(?:@[^:]*|mailto):")
 _BARE_ADDRESS = re.compile(r'(?:"[^"]*"|[^\s"])+')
 _NEEDS_QUOTES = re.compile(r'[@＠﹫,;:()\[\]"\\]')
-_BRACKETS = str.maketrans("<>＜＞﹤﹥‹›〈〉⟨⟩", "()" * 6)
+_BRACKET = re.compile("[<>＜＞﹤﹥‹›〈〉⟨⟩]")
+_ROUNDED = str.maketrans(_BRACKET.pattern[1:-1], "()" * 6)
 
 
-@dataclass(frozen=True, slots=True)
-class Address:
+class Address(NamedTuple):
     name: str
     address: str
 
@@ -33,16 +41,29 @@ class Address:
         """`Name <address>`, in which only the real address stands in angle brackets."""
         if not self.name:
             return self.address
-        name = self.name.translate(_BRACKETS)
+        name = self.name.translate(_ROUNDED) if _BRACKET.search(self.name) else self.name
         if _NEEDS_QUOTES.search(name):
             name = '"' + name.replace("\\", "\\\\").replace('"', '\\"') + '"'
         return f"{name} <{self.address}>"
 
 
-def parse_addresses(value: str) -> list[Address]:
+def parse_addresses(*values: str) -> list[Address]:
     """Structure is read before words are decoded, so an encoded name cannot add an address."""
-    if plain := _PLAIN.fullmatch(value):
-        return [Address(plain[1] or (plain[2] or "").strip(), plain[3])]
+    found = []
+    for value in values:
+        for quoted, words, bracketed, bare, comment, other in _PLAIN.findall(value):
+            if other:
+                return _parse_all(values)
+            found.append(Address((quoted or words or comment).strip(" ,;"), bracketed or bare))
+    return found
+
+
+@one_budget
+def _parse_all(values: tuple[str, ...]) -> list[Address]:
+    return [address for value in values for address in _parse_any(value)]
+
+
+def _parse_any(value: str) -> list[Address]:
     groups: list[list[re.Match[str]]] = [[]]
     has_address = False
     for token in _TOKEN.finditer(value):

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 
+from mailgw.message.budget import one_budget
 from mailgw.message.layout import MAIL_TYPES, TEXT_TYPES, is_opaque_signed, is_shown, shown_parts
 from mailgw.message.outline import structure
 from mailgw.message.parts import Message, Part, parse
@@ -54,6 +55,11 @@ def attachments(message: Message) -> list[Attachment]:
 
 def reachable_files(message: Message, prefix: str = "") -> list[Attachment]:
     """Also those inside shown mail that is wrapped in a transfer encoding or a signature."""
+    return [] if _is_only_text(message.root) else _reachable(message, prefix)
+
+
+@one_budget
+def _reachable(message: Message, prefix: str) -> list[Attachment]:
     files = []
     for file in attachments(message):
         files.append(file := replace(file, id=prefix + file.id) if prefix else file)
@@ -87,6 +93,8 @@ def attachment_count(bodystructure: object) -> int:
 
 def count_files(root: Part) -> int:
     """`attachment_count` for a tree that is already parsed."""
+    if _is_only_text(root):
+        return 0
     return sum(
         not _is_embedded(part, parent)
         and part.content_type not in _SIGNATURES
@@ -103,10 +111,13 @@ def decoded(part: Part, body: bytes | None = None) -> bytes:
     return undo_transfer_encoding(body, part.encoding)
 
 
+def _is_only_text(root: Part) -> bool:
+    """As most mail is, which then needs no search for files."""
+    return root.content_type in TEXT_TYPES and not (root.filename or root.disposition)
+
+
 def _files(root: Part, into_mail: bool) -> Iterator[tuple[Part, str]]:
     """Each file, with the type of the multipart that holds it."""
-    if root.content_type in TEXT_TYPES and not (root.filename or root.disposition):
-        return
     shown = {part.section for part in shown_parts(root)}
     pending = [(root, "")]
     while pending:

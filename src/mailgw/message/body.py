@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from mailgw.message import layout
 from mailgw.message.attachments import MAX_UNWRAPPING, decoded, unwrapped_mail
+from mailgw.message.budget import one_budget
 from mailgw.message.calendar import calendar_to_text
 from mailgw.message.charsets import decode_markup, decode_text
 from mailgw.message.flowed import unflow, unix_lines
@@ -15,6 +16,10 @@ from mailgw.message.invisible import strip_invisible
 from mailgw.message.parts import Message, Part, parse
 from mailgw.message.words import decode_words
 
+MAX_CALENDARS = 20  # Each may define time zones, which take long to work out.
+_TOO_MANY_CALENDARS = (
+    f"[Only the first {MAX_CALENDARS} calendar parts are shown. The source view has the rest.]"
+)
 ENCLOSED_MARK = "---------- Forwarded message ----------"
 _RETURNED_MARK = "---------- Returned message ----------"
 _ENCRYPTED = "[This message is encrypted. Open it in a mail client that holds the key.]"
@@ -37,15 +42,13 @@ _REPORT_LABELS = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Body:
+class Body(NamedTuple):
     text: str
     hidden_text_dropped: bool = False
     encrypted: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Piece:
+class Piece(NamedTuple):
     """What one part adds to the text."""
 
     text: str
@@ -53,18 +56,21 @@ class Piece:
     encrypted: bool = False
     html: str | None = None
     anchors: tuple[Anchor, ...] = ()
+    is_calendar: bool = False  # The text is still iCalendar data, which `pieces` words.
 
 
 def render(message: Message) -> Body:
     """Raises only LimitExceeded."""
-    found = pieces(message)
-    return Body(
-        text="\n\n".join(piece.text for piece in found if piece.text),
-        hidden_text_dropped=any(piece.hidden_text_dropped for piece in found),
-        encrypted=any(piece.encrypted for piece in found),
-    )
+    texts, hidden, encrypted = [], False, False
+    for piece in pieces(message):
+        if piece.text:
+            texts.append(piece.text)
+        hidden |= piece.hidden_text_dropped
+        encrypted |= piece.encrypted
+    return Body("\n\n".join(texts), hidden, encrypted)
 
 
+@one_budget
 def html_source(message: Message) -> str | None:
     """The HTML as it was sent, hidden text included; None where there is none."""
     sources = [
@@ -75,8 +81,20 @@ def html_source(message: Message) -> str | None:
     return "\n".join(sources) if sources else None
 
 
+@one_budget
 def pieces(message: Message) -> list[Piece]:
-    return _root(message.root, 0)
+    found = []
+    calendars: list[str] = []
+    for piece in _root(message.root, 0):
+        if piece.is_calendar:
+            is_read = len(calendars) < MAX_CALENDARS
+            text = calendar_to_text(piece.text) if is_read else _TOO_MANY_CALENDARS
+            # An invitation is often sent twice: as an alternative, and as a file.
+            is_repeated = text in calendars[: MAX_CALENDARS + 1]
+            piece = Piece("" if is_repeated else text, piece.hidden_text_dropped)
+            calendars.append(text)
+        found.append(piece)
+    return found
 
 
 def _root(part: Part, unwrapped: int) -> list[Piece]:
@@ -112,23 +130,7 @@ def _part(part: Part, unwrapped: int, parent: str = "") -> list[Piece]:
     if kind == "multipart/alternative":
         return _choose(children, unwrapped)
     found = [piece for child in children for piece in _part(child, unwrapped, kind)]
-    # An invitation is often sent twice: as an alternative, and as a file.
-    invitations: set[str] = set()
-    return [piece for piece in found if not _is_repeated_invitation(piece, invitations)] + _sealed(
-        part.children
-    )
-
-
-def _is_repeated_invitation(piece: Piece, seen: set[str]) -> bool:
-    if not isinstance(piece, _Invitation):
-        return False
-    is_repeated = piece.text in seen
-    seen.add(piece.text)
-    return is_repeated
-
-
-class _Invitation(Piece):
-    __slots__ = ()
+    return found + _sealed(part.children)
 
 
 def _choose(alternatives: list[Part], unwrapped: int) -> list[Piece]:
@@ -181,7 +183,7 @@ def _leaf(part: Part) -> Piece:
         return Piece(seen, page.hidden_text_dropped, encrypted, text, page.anchors)
     text, hidden = strip_invisible(unix_lines(text))
     if kind == "text/calendar":
-        return _Invitation(calendar_to_text(text), hidden)
+        return Piece(text if text.strip() else "", hidden, is_calendar=True)
     if kind in layout.REPORT_TYPES:
         text = _report(text)
     elif kind in ("text/enriched", "text/richtext"):

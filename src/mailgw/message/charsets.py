@@ -7,6 +7,8 @@ from functools import cache, lru_cache
 
 import webencodings
 
+from mailgw.message.budget import spent
+
 # Mailers write the standard's name over the vendor's larger set. The WHATWG Encoding Standard
 # decodes them so, but Python's codecs of these names are the narrow ones.
 _SUPERSETS = {
@@ -51,14 +53,18 @@ _MAIL_CHARSETS = [
 _META_CHARSET = re.compile(
     rb"""<meta[^<>]{0,200}?charset\s*=\s*["']?(?!unicode|utf-16)([\w-]+)""", re.IGNORECASE
 )
+_ASCII_RUN = re.compile(r"[\x00-\x7f]+")
 _SAMPLE_BYTES = 512
 _ASCII_SUPERSETS = (None, "utf-8", "cp1252")  # Most mail, which needs no further look.
+_ESCAPE = 0x1B  # Shifts ISO 2022 out of ASCII.
+
+MAX_GUESSES = 100  # A guess takes a thousand times as long as reading a word does.
 
 
 def decode_text(data: bytes, declared: str | None) -> str:
     """Never fails. A label is believed unless the bytes themselves contradict it."""
     codec = _codec(declared or "")
-    if codec in _ASCII_SUPERSETS and data.isascii() and (codec or b"\x1b" not in data):
+    if codec in _ASCII_SUPERSETS and data.isascii() and (codec or _ESCAPE not in data):
         return data.decode()
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and codec != "utf-32":
         return data.decode("utf-16", "replace")
@@ -75,7 +81,11 @@ def decode_text(data: bytes, declared: str | None) -> str:
     text = data.decode(codec or "utf-8", "replace")
     if 2 * text.count("\ufffd") <= len(text) - len(text.encode("ascii", "ignore")):
         return text  # A few broken characters, not a wrong label.
-    return data.decode(_detect(data), "replace")
+    so_far = spent()
+    so_far.guesses += 1
+    if so_far.guesses <= MAX_GUESSES:
+        so_far.last_guess = _detect(data)
+    return data.decode(so_far.last_guess, "replace")
 
 
 def decode_markup(data: bytes, declared: str | None) -> str:
@@ -115,7 +125,8 @@ def _detect(data: bytes) -> str:
     if len(names) == 1 or names[0] != "cp1252":
         return names[0]
     # One letter proves nothing: the è of Italian is the č of Czech.
-    return max(names, key=lambda name: _native_letters(readings[name]) + (name == "cp1252"))
+    scores = {reading: _native_letters(reading) for reading in set(readings.values())}
+    return max(names, key=lambda name: scores[readings[name]] + (name == "cp1252"))
 
 
 def _sample(data: bytes) -> bytes:
@@ -131,12 +142,12 @@ def _sample(data: bytes) -> bytes:
 
 def _native_letters(text: str) -> int:
     """How many of its letters beyond ASCII one language has, by the library's own tables."""
-    letters = {letter for letter in set(text.lower()) if not letter.isascii()}
-    return max(len(letters & alphabet) for alphabet in _alphabets())
+    letters = set(_ASCII_RUN.sub("", text).lower())
+    return max([len(letters & alphabet) for alphabet in _alphabets()])
 
 
 @cache
-def _alphabets() -> list[set[str]]:
+def _alphabets() -> set[frozenset[str]]:
     from charset_normalizer.constant import FREQUENCIES
 
-    return [set(letters) for letters in FREQUENCIES.values()]
+    return {frozenset(_ASCII_RUN.sub("", "".join(letters))) for letters in FREQUENCIES.values()}

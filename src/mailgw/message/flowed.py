@@ -1,8 +1,10 @@
 """Plain text as it is displayed: one kind of line ending, and format=flowed (RFC 3676) undone."""
 
+from io import IncrementalNewlineDecoder
+
 
 def unix_lines(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return IncrementalNewlineDecoder(None, translate=True).decode(text, final=True)
 
 
 def unflow(text: str, delete_space: bool) -> str:

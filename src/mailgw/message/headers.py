@@ -1,26 +1,32 @@
-"""A message's header block. Fields are found and decoded only when they are asked for."""
+"""A message's header block. Encoded words are decoded only when they are asked for."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
-from functools import lru_cache
+from collections.abc import Sequence
+from datetime import datetime
+from functools import cached_property
 
 from mailgw.message.addresses import Address, parse_addresses
+from mailgw.message.budget import one_budget
 from mailgw.message.charsets import decode_text
+from mailgw.message.dates import written_date
 from mailgw.message.invisible import one_line
 from mailgw.message.words import decode_words
 
 __all__ = ["Address", "Headers", "header_end"]
 
-_VALUE = rb"[ \t]*:([^\n]*(?:\n[ \t][^\n]*)*+)"
-_AFTER_NAME = re.compile(_VALUE)
-_FIELD = re.compile(rb"\n([!-9;-~]+)" + _VALUE)
+# Asked of every message, and so found together in one pass. Any other costs a pass of its own.
+_USUAL = frozenset(
+    {"from", "to", "cc", "subject", "date", "message-id", "references", "in-reply-to", "list-id"}
+    | {"content-type", "content-transfer-encoding", "content-disposition", "content-id"}
+    | {"x-pm-internal-id"}
+)
+_VALUE = rb"[ \t]*+:(.*+(?:\n[ \t].*+)*+)"
+_FIELD = re.compile(rb"\n([!-9;-~]++)" + _VALUE)
+_USUAL_FIELD = re.compile(rb"\n(%b)" % "|".join(sorted(_USUAL)).encode() + _VALUE)
 _BLANK_LINE = re.compile(rb"\n\r?\n")
-_CHARSET = re.compile(rb'\ncontent-type:(?:[^\n]|\n[ \t]){0,200}?charset="?([\w-]+)')
+_CHARSET = re.compile(rb'\ncontent-type:(?:[^\n]|\n[ \t]){0,200}?charset="?([\w-]+)', re.IGNORECASE)
+_ESCAPE = 0x1B
 _BRACKETED = re.compile(r"<[^<>]+>")
-_COLON_IN_ZONE = re.compile(r"(?<=\s[+-]\d\d):(?=\d\d\b)")
 _BRIDGE_DOMAIN = "@protonmail.internalid>"
 
 
@@ -32,42 +38,42 @@ def header_end(raw: bytes, start: int, end: int) -> int:
     return blank.end() if blank else end
 
 
-@dataclass(frozen=True, slots=True)
 class Headers:
     """No property or method raises, whatever the bytes hold."""
 
-    _block: bytes  # Begins with a line feed, so that one precedes every field.
-    _lowered: bytes = field(repr=False, compare=False)
+    def __init__(self, header: bytes) -> None:
+        """For a header that is already cut at its `header_end`."""
+        # Begins with a line feed, so that one precedes every field.
+        self._block = block = b"\n" + header.removeprefix(b"\xef\xbb\xbf")
+        self._usual: dict[str, list[str]] = {}
+        for found in _USUAL_FIELD.finditer(block.lower()):
+            value = self._text(block[found.start(2) : found.end()])
+            self._usual.setdefault(found[1].decode(), []).append(value)
 
     @classmethod
+    @one_budget
     def parse(cls, raw: bytes) -> "Headers":
         """Anything after the first empty line is ignored."""
-        return cls.of_block(raw[: header_end(raw, 0, len(raw))])
-
-    @classmethod
-    def of_block(cls, header: bytes) -> "Headers":
-        """For a header that is already cut at its `header_end`."""
-        block = b"\n" + header.removeprefix(b"\xef\xbb\xbf")
-        return cls(block, block.lower())
+        return cls(raw[: header_end(raw, 0, len(raw))])
 
     def get(self, name: str) -> str:
         return decode_words(self.raw(name))
 
-    def get_all(self, name: str) -> list[str]:
-        return [decode_words(value) for value in self._values(name)]
-
+    @one_budget
     def items(self) -> list[tuple[str, str]]:
         return [(name, decode_words(value)) for name, value in self.raw_items()]
 
     def raw(self, name: str) -> str:
         """The first such field, unfolded, with its encoded words left as they are."""
-        return next(self._values(name), "") if _needle(name) in self._lowered else ""
+        values = self._usual.get(name) if name in _USUAL else self._values(name)
+        return values[0] if values else ""
 
+    @one_budget
     def raw_items(self) -> list[tuple[str, str]]:
         return [(name.decode(), self._text(value)) for name, value in _FIELD.findall(self._block)]
 
     def addresses(self, name: str) -> list[Address]:
-        return [address for value in self._values(name) for address in parse_addresses(value)]
+        return parse_addresses(*self._values(name))
 
     @property
     def subject(self) -> str:
@@ -75,24 +81,17 @@ class Headers:
 
     @property
     def sender(self) -> Address | None:
-        return next(iter(self.addresses("from") or self.addresses("sender")), None)
+        senders = self.addresses("from") or self.addresses("sender")
+        return senders[0] if senders else None
 
     @property
     def date(self) -> datetime | None:
-        value = self.raw("date")
-        for parse in (parsedate_to_datetime, datetime.fromisoformat):
-            try:
-                date = parse(_COLON_IN_ZONE.sub("", value))
-                date = date if date.tzinfo else date.replace(tzinfo=UTC)
-                date.astimezone(UTC)  # Overflows at the ends of the calendar.
-            except (ValueError, OverflowError, IndexError, TypeError):
-                continue
-            return date
-        return None
+        return written_date(self.raw("date"))
 
     @property
     def message_id(self) -> str:
-        return next(iter(_message_ids(self.raw("message-id"))), "")
+        found = _message_ids(self.raw("message-id"))
+        return found[0] if found else ""
 
     @property
     def references(self) -> list[str]:
@@ -112,33 +111,36 @@ class Headers:
         value = self.get("list-id")
         return value.rpartition("<")[2].partition(">")[0].strip().lower()
 
-    def _values(self, name: str) -> Iterator[str]:
-        needle = _needle(name)
-        position = self._lowered.find(needle)
-        while position >= 0:
-            position += len(needle)
-            if value := _AFTER_NAME.match(self._block, position):
-                yield self._text(value[1])
-            position = self._lowered.find(needle, position)
+    def _values(self, name: str) -> Sequence[str]:
+        name = name.lower()
+        if name in _USUAL:
+            return self._usual.get(name, ())
+        return self._search(name.encode("ascii", "replace"))
+
+    @one_budget
+    def _search(self, name: bytes) -> list[str]:
+        fields = _FIELD.finditer(self._block)
+        return [self._text(found[2]) for found in fields if found[1].lower() == name]
 
     def _text(self, value: bytes) -> str:
         value = value.translate(None, b"\r\n").strip()
-        if value.isascii() and b"\x1b" not in value:
+        if value.isascii() and _ESCAPE not in value:
             return value.decode()
-        # Raw text that is not UTF-8 (RFC 6532) is most likely in the body's charset.
-        charset = _CHARSET.search(self._lowered, 0, 65536)
-        return decode_text(value, charset[1].decode() if charset else None)
+        return decode_text(value, self._charset)
 
-
-@lru_cache(maxsize=128)
-def _needle(name: str) -> bytes:
-    return b"\n" + name.lower().encode("ascii", "replace")
+    @cached_property
+    def _charset(self) -> str | None:
+        """Raw text that is not UTF-8 (RFC 6532) is most likely in the body's charset."""
+        found = _CHARSET.search(self._block, 0, 65536)
+        return found[1].decode() if found else None
 
 
 def _message_ids(value: str) -> list[str]:
+    if not value:
+        return []
     value = one_line(value)
     found = _BRACKETED.findall(value)
     if not found:  # Some mailers leave the brackets out.
         words = value.replace("<", " ").replace(">", " ").split()
-        found = [f"<{word}>" for word in words if "@" in word or len(words) == 1]
-    return [item.replace(" ", "") for item in found]
+        return [f"<{word}>" for word in words if "@" in word or len(words) == 1]
+    return [item.replace(" ", "") for item in found] if " " in value else found

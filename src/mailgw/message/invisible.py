@@ -29,8 +29,8 @@ _EMOJI = re.compile(r"[\u2190-\u2bff\U0001f000-\U0001faff]")
 def strip_invisible(text: str) -> tuple[str, bool]:
     """The text as it is seen, and whether anything that could carry a message was removed."""
     # Bytes are sifted many times faster than a pattern can search.
-    unusual = text.encode(errors="surrogatepass").translate(None, _PLAIN_ASCII)
-    if not _SUSPECT.search(unusual.decode(errors="surrogatepass")):
+    unusual = text.encode("utf-8", "surrogatepass").translate(None, _PLAIN_ASCII)
+    if not unusual or not _SUSPECT.search(unusual.decode("utf-8", "surrogatepass")):
         return text, False
     text = _NOISE_RUN.sub("", text.lstrip("\ufeff"))
     seen = _CARRIER_RUN.sub(_keep_if_needed, text)

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
+from mailgw.message.budget import one_budget
 from mailgw.message.charsets import decode_text
 from mailgw.message.headers import Headers
 from mailgw.message.layout import shown_parts
@@ -24,6 +24,7 @@ from mailgw.message.words import join_parameters
 _WHOLE_NAME = re.compile(r" |\.[A-Za-z][A-Za-z0-9]{0,3}$")
 
 
+@one_budget
 def outline(header: bytes, bodystructure: object) -> Message:
     """`bodystructure` is nested lists of bytes, int and None. Raises only LimitExceeded."""
     headers = Headers.parse(header)
@@ -32,10 +33,11 @@ def outline(header: bytes, bodystructure: object) -> Message:
         # The header describes a lone part better than the server's summary of it.
         described = parse(header).root
         if not described.children:
-            root = replace(described, size=root.size, source=None, offset=0)
+            root = described._replace(size=root.size, source=None, offset=0)
     return Message(headers, root)
 
 
+@one_budget
 def structure(bodystructure: object) -> Part:
     return _Reader().top(bodystructure, "", 0)
 
@@ -52,17 +54,18 @@ def missing_sections(message: Message) -> list[str]:
     return missing + [f"{p.section}.MIME" for p in message.root.walk() if p.filename_may_be_cut]
 
 
+@one_budget
 def fill(message: Message, sections: Mapping[str, bytes]) -> Message:
     def filled(part: Part) -> Part:
         if (body := sections.get(part.section)) is not None:
-            part = replace(part, source=body, offset=0, size=len(body))
+            part = part._replace(source=body, offset=0, size=len(body))
         if (header := sections.get(f"{part.section}.HEADER")) is not None:
-            part = replace(part, headers=Headers.parse(header))
+            part = part._replace(headers=Headers.parse(header))
         if (header := sections.get(f"{part.section}.MIME")) is not None:
             name = parse(header).root.filename or part.filename
-            part = replace(part, filename=name, filename_may_be_cut=False)
+            part = part._replace(filename=name, filename_may_be_cut=False)
         if part.children:
-            part = replace(part, children=tuple(map(filled, part.children)))
+            part = part._replace(children=tuple(map(filled, part.children)))
         return part
 
     return Message(message.headers, filled(message.root))
@@ -136,7 +139,7 @@ class _Reader:
             child = self.part(_list(node), child_section(section, len(children) + 1), depth + 1)
             # Dovecot cuts an unquoted name at its first space, which takes the ending with it.
             if child.filename and not _WHOLE_NAME.search(child.filename):
-                child = replace(child, filename_may_be_cut=child.content_id == "")
+                child = child._replace(filename_may_be_cut=child.content_id == "")
             children.append(child)
         subtype, pairs, *_ = [*fields[len(children) :], None, None]
         only = children[0] if len(children) == 1 else None

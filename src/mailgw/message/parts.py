@@ -6,8 +6,9 @@ takes longer than all the rest of reading. This one only finds boundaries and co
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
+from mailgw.message.budget import one_budget
 from mailgw.message.headers import Headers, header_end
 from mailgw.message.transfer import UNENCODED
 from mailgw.message.words import decode_words, split_parameters
@@ -21,13 +22,12 @@ _ENCODING = re.compile(r"[a-z0-9-]+")
 _AFTER_BOUNDARY = re.compile(rb"(--)?[ \t\r]*+(?:\n|\Z)")
 
 
-@dataclass(frozen=True, slots=True)
-class Part:
+class Part(NamedTuple):
     """`BODY[section]` fetches the body. A multipart at the top of a message is its `TEXT`."""
 
     section: str
     content_type: str
-    parameters: Mapping[str, str] = field(default_factory=dict, hash=False)
+    parameters: Mapping[str, str]
     encoding: str = ""
     disposition: str = ""
     filename: str = ""
@@ -36,8 +36,11 @@ class Part:
     size: int = 0  # In the transfer encoding.
     children: tuple["Part", ...] = ()  # For enclosed mail, its root.
     headers: Headers | None = None  # Of enclosed mail, once downloaded.
-    source: bytes | None = field(default=None, repr=False)  # Holds the body, from `offset`.
+    source: bytes | None = None  # Holds the body, from `offset`.
     offset: int = 0
+
+    def __repr__(self) -> str:
+        return f"<Part {self.section} {self.content_type}>"  # Never the mail that `source` holds.
 
     @property
     def body(self) -> bytes | None:
@@ -60,12 +63,12 @@ class Part:
             pending += reversed(part.children)
 
 
-@dataclass(frozen=True, slots=True)
-class Message:
+class Message(NamedTuple):
     headers: Headers
     root: Part
 
 
+@one_budget
 def parse(raw: bytes) -> Message:
     """Raises only LimitExceeded."""
     return _Parser(raw).message(0, len(raw), "", 0)
@@ -100,7 +103,8 @@ def encoding_name(declared: str) -> str:
 
 def file_name(disposition: Mapping[str, str], parameters: Mapping[str, str]) -> str:
     # Encoded words are forbidden here (RFC 2047 section 5), and most mailers use them.
-    return decode_words(disposition.get("filename") or parameters.get("name", ""))
+    name = disposition.get("filename") or parameters.get("name")
+    return decode_words(name) if name else ""
 
 
 def encloses_mail(content_type: str, encoding: str) -> bool:
@@ -115,7 +119,7 @@ class _Parser:
 
     def message(self, start: int, end: int, prefix: str, depth: int) -> Message:
         body = header_end(self.raw, start, end)
-        headers = Headers.of_block(self.raw[start:body])
+        headers = Headers(self.raw[start:body])
         is_multipart = headers.raw("content-type").lower().startswith("multipart/")
         section = top_section(prefix, is_multipart)
         return Message(headers, self.part(headers, body, end, section, depth, "text/plain"))
@@ -135,7 +139,7 @@ class _Parser:
             inner = "message/rfc822" if content_type == "multipart/digest" else "text/plain"
             for first, last in self.spans(parameters.get("boundary", ""), start, end):
                 body = header_end(self.raw, first, last)
-                own = Headers.of_block(self.raw[first:body])
+                own = Headers(self.raw[first:body])
                 number = child_section(section, len(children) + 1)
                 children.append(self.part(own, body, last, number, depth + 1, inner))
         elif encloses_mail(content_type, encoding):

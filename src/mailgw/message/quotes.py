@@ -5,7 +5,6 @@ quote is never enough to be dropped: an answer typed inside one is new text, and
 """
 
 import re
-from collections.abc import Sequence
 from itertools import groupby
 
 from mailgw.message.html.shortening import MARK, NOTE
@@ -57,23 +56,12 @@ _FORWARD = re.compile(
 _FORWARD_SUBJECT = re.compile(r"\s*(?:\[[^]]*\]\s*)?(?:fwd?|wg|tr|rv|enc|i|转发)\s*[:：]", re.I)
 
 
-def trim_quotes(text: str, earlier: Sequence[str]) -> tuple[str, bool]:
-    """For one message. Over a whole thread, `QuoteTrimmer` reads each message only once."""
-    trimmer = QuoteTrimmer()
-    for message in earlier:
-        trimmer.remember(message)
-    return trimmer.trim(text)
-
-
 class QuoteTrimmer:
     """Give `trim` a thread's messages, oldest first."""
 
     def __init__(self) -> None:
         self._runs: set[int] = set()
         self._short_lines: set[tuple[str, ...]] = set()
-
-    def remember(self, text: str) -> None:
-        self._remember([_words(line) for line in text.split("\n")])
 
     def trim(self, text: str, subject: str = "") -> tuple[str, bool]:
         """The text less repeated quotes, and whether there were any. The text is remembered.

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import sys
 import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
@@ -62,14 +63,14 @@ def _opened(folder: Path) -> Iterator[int | None]:
     is_junction = getattr(folder.lstat(), "st_reparse_tag", 0) == 0xA0000003
     if folder.is_symlink() or is_junction:
         raise MailgwError(f"{folder} is a link, so nothing was saved. Make it a real folder.")
-    if os.open not in os.supports_dir_fd:
+    if sys.platform == "win32" or os.open not in os.supports_dir_fd:
         yield None
-        return
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
-    try:
-        yield descriptor
-    finally:
-        os.close(descriptor)
+    else:
+        descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+        try:
+            yield descriptor
+        finally:
+            os.close(descriptor)
 
 
 def _create(path: Path, folder: int | None, data: bytes) -> None:

@@ -4,6 +4,7 @@ import binascii
 import re
 from urllib.parse import unquote_to_bytes
 
+from mailgw.message.budget import one_budget
 from mailgw.message.charsets import decode_text
 from mailgw.message.invisible import one_line
 from mailgw.message.transfer import decode_base64
@@ -19,9 +20,13 @@ _CONTINUATION = re.compile(r"([^*]+)\*(?:([0-9]{1,4})(\*)?)?")
 
 
 def decode_words(value: str) -> str:
-    """One visible line. Adjacent words are joined as bytes, since mailers cut characters in two."""
-    if "=?" not in value:
-        return one_line(value)
+    """One visible line."""
+    return one_line(_decode(value) if "=?" in value else value)
+
+
+@one_budget
+def _decode(value: str) -> str:
+    """Adjacent words are joined as bytes, since mailers cut characters in two."""
     pieces: list[str] = []
     pending, charset, position = bytearray(), "", 0
     for word in _ENCODED_WORD.finditer(value):
@@ -36,7 +41,7 @@ def decode_words(value: str) -> str:
         )
         position = word.end()
     pieces += decode_text(bytes(pending), charset), value[position:]
-    return one_line("".join(pieces))
+    return "".join(pieces)
 
 
 def split_parameters(value: str) -> tuple[str, dict[str, str]]:
@@ -50,7 +55,7 @@ def split_parameters(value: str) -> tuple[str, dict[str, str]]:
             pairs.append((name, quoted.replace('\\"', '"').replace("\\\\", "\\")))
             continue
         # An unquoted file name may hold spaces, and some mailers forget the semicolons.
-        first, *others = _NEXT_PARAMETER.split(bare)
+        first, *others = _NEXT_PARAMETER.split(bare) if "=" in bare else (bare,)
         pairs.append((name, first.strip() if "name" in name.lower() else _token(first)))
         for other in others:
             name, _, rest = other.partition("=")

@@ -1,16 +1,14 @@
 """HTML as compact text. Nothing is fetched, and text that a person would not see is dropped."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 
-@dataclass(frozen=True, slots=True)
-class Anchor:
+class Anchor(NamedTuple):
     url: str
     text: str
 
 
-@dataclass(frozen=True, slots=True)
-class Page:
+class Page(NamedTuple):
     text: str
     hidden_text_dropped: bool
     anchors: tuple[Anchor, ...]

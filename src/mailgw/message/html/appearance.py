@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
 
 from mailgw.message.html.colours import BLACK, WHITE, Colour, is_legible, over, parse_colour
 from mailgw.message.html.css import WINDOW_WIDTH, Declarations
@@ -38,8 +38,9 @@ _DISPLAY = re.compile(
 )
 
 
-class Look(NamedTuple):
-    """What children inherit."""
+@dataclass(frozen=True, slots=True, eq=False)
+class Look:
+    """What children inherit. Compared by identity, which makes it a quick key for `restyle`."""
 
     is_seen: bool = True
     is_gone: bool = False  # Nothing that a child declares brings it back.
@@ -53,7 +54,9 @@ class Look(NamedTuple):
     variables: tuple[tuple[str, str], ...] = ()
 
 
+UNSTYLED = Look()
 GONE = Look(is_seen=False, is_gone=True)
+shared_look = lru_cache(maxsize=4096)(Look)  # So that equal looks are mostly one object.
 
 
 @lru_cache(maxsize=4096)
@@ -84,7 +87,7 @@ def restyle(parent: Look, declared: Declarations) -> tuple[Look, str, bool]:
     else:
         stands_out = is_legible(colour, background, opacity)
     white_space = style.get("white-space")
-    look = Look(
+    look = shared_look(
         is_seen=is_visible and font_size >= _MIN_FONT_SIZE and (stands_out or has_shadow),
         is_visible=is_visible,
         font_size=font_size,

@@ -9,7 +9,6 @@ from mailgw.message.html.colour_names import COLOUR_NAMES
 Colour = tuple[float, float, float, float]  # Red, green and blue to 255; alpha to 1.
 WHITE: Colour = (255, 255, 255, 1)
 BLACK: Colour = (0, 0, 0, 1)
-LINK_BLUE: Colour = (0, 0, 238, 1)
 
 # WCAG contrast ratio. Pale footers are about 1.4 (#ddd on white); #f5f5f5 on white is 1.09.
 _MIN_CONTRAST = 1.15

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from selectolax.lexbor import LexborHTMLParser, SelectolaxError
 
+from mailgw.message.budget import spent
 from mailgw.message.html.selectors import Matcher, check_work
 
 # Property, value, and whether it is !important.
@@ -60,16 +61,18 @@ def matched_rules(tree: LexborHTMLParser, tag_count: int) -> dict[int, Declarati
         for selector in _SELECTOR.findall(selectors)
         if not _STATE.search(selector)
     ]
+    if not rules:
+        return {}
     matcher = Matcher(tree, tag_count, len(rules))
     matched: dict[int, list[tuple[str, str, bool]]] = {}
-    applied = 0
+    so_far = spent()
     for selector, declared in sorted(rules, key=lambda rule: _specificity(rule[0])):
         try:
             nodes = matcher.select(selector)
         except SelectolaxError:
             continue  # A client ignores what it cannot parse.
-        applied += len(nodes) * len(declared)
-        check_work(applied > _MAX_APPLIED)
+        so_far.applied_declarations += len(nodes) * len(declared)
+        check_work(so_far.applied_declarations > _MAX_APPLIED)
         for node in nodes:
             matched.setdefault(node.mem_id, []).extend(declared)
     return {element: tuple(declared) for element, declared in matched.items()}

@@ -5,6 +5,7 @@ from collections import Counter
 
 from selectolax.lexbor import LexborHTMLParser
 
+from mailgw.message.budget import spent
 from mailgw.model.errors import LimitExceeded
 
 MAX_DEPTH = 4000
@@ -45,7 +46,10 @@ def parse_within_limits(html: str) -> LexborHTMLParser:
 
 def _check_nesting(html: str, tag_count: int) -> None:
     """An estimate from the tags alone. The exact depth is checked while the tree is read."""
-    if tag_count <= _ALWAYS_CHEAP and len(html) <= _ALWAYS_CHEAP_CHARACTERS:
+    so_far = spent()
+    so_far.html_tags += tag_count
+    so_far.html_characters += len(html)
+    if so_far.html_tags <= _ALWAYS_CHEAP and so_far.html_characters <= _ALWAYS_CHEAP_CHARACTERS:
         return
     if tag_count > MAX_TAGS:
         raise too_deep()
@@ -54,7 +58,7 @@ def _check_nesting(html: str, tag_count: int) -> None:
     # Formatting left open when its parent closes is built again for each later run of text, up to
     # three of a kind (the HTML Standard's "list of active formatting elements").
     left_open: set[tuple[str, str]] = set()
-    reopened = merged = 0
+    merged = 0
     names: set[str] = set()
     for tag in _TAG.finditer(html.lower()):
         _, is_closing, name, attributes = tag.groups()
@@ -72,7 +76,7 @@ def _check_nesting(html: str, tag_count: int) -> None:
         if name in ("td", "th", "tr") and open_names["table"]:  # These close what a cell holds.
             while stack[-1][0] != "table":
                 open_names[stack.pop()[0]] -= 1
-        reopened += len(left_open)
+        so_far.reopened_tags += len(left_open)
         if not is_closing:
             if name in _ITEMS and _follows_open_item(stack, name):
                 continue
@@ -85,7 +89,7 @@ def _check_nesting(html: str, tag_count: int) -> None:
                 if name != "table" and _FORMATTING.fullmatch(closed[0]):
                     left_open.add(closed)
             open_names[name] -= 1
-        if len(stack) > 2 * MAX_DEPTH or reopened > _MAX_REOPENED:
+        if len(stack) > 2 * MAX_DEPTH or so_far.reopened_tags > _MAX_REOPENED:
             raise too_deep()
 
 

@@ -8,8 +8,8 @@ from urllib.parse import urljoin
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from mailgw.message.html import Anchor, Page, shortening
-from mailgw.message.html.appearance import Look, restyle
-from mailgw.message.html.colours import attribute_colour
+from mailgw.message.html.appearance import UNSTYLED, Look, restyle, shared_look
+from mailgw.message.html.colours import attribute_colour, parse_colour
 from mailgw.message.html.css import Declarations, declarations, matched_rules
 from mailgw.message.html.limits import MAX_DEPTH, parse_within_limits, too_deep
 from mailgw.message.html.writer import (
@@ -30,7 +30,7 @@ from mailgw.message.invisible import one_line, strip_invisible
 Attributes = Mapping[str, str | None]
 Closer = str | Callable[[], None]
 
-_NOT_CONTENT = frozenset({"head", "title", "style", "script", "-comment", None})
+_NOT_CONTENT = frozenset({"head", "title", "style", "script", "-comment", "-text"})
 _NOT_DRAWN = frozenset(
     {"template", "iframe", "noembed", "noframes", "datalist", "desc", "metadata", "defs", "rp"}
     | {"video", "audio", "canvas", "symbol"}
@@ -56,10 +56,26 @@ _SCHEME = re.compile(r"(?:https?|ftp|mailto|tel|sms|webcal):|(?!javascript)[a-z]
 _TINY = re.compile(r"\s*[0-3](?:px)?\s*")
 _WORD = re.compile(r"\w")
 _MAX_ALT = 120
-_LARGE_PAGE = 100_000  # Its styles may hold whole pictures, which no cache should keep.
 _MAX_BASE = 500  # It is repeated in every relative link.
 # A private-use character, around the number of a link until it is known which to shorten.
 _LINK = "\U0010fffd"
+
+
+class _StyleCaches:
+    """A style may hold a whole picture, so a limit on entries alone would not bound them."""
+
+    MAX_CHARACTERS = 4_000_000  # Of the pages that they may hold pieces of.
+    _characters = 0
+
+    def note(self, html: str) -> None:
+        self._characters += len(html)
+        if self._characters > self.MAX_CHARACTERS:
+            self._characters = 0
+            for cached in (declarations, restyle, shared_look, parse_colour, _hint):
+                cached.cache_clear()
+
+
+_STYLE_CACHES = _StyleCaches()
 
 
 def read(html: str, shorten_links: bool) -> Page:
@@ -68,9 +84,7 @@ def read(html: str, shorten_links: bool) -> Page:
         reader = _Reader(tree, tag_count=html.count("<"))
         reader.walk(tree.root)
     finally:
-        if len(html) > _LARGE_PAGE:
-            declarations.cache_clear()
-            restyle.cache_clear()
+        _STYLE_CACHES.note(html)
     text = _with_links(finish(reader.out), reader.anchors, shorten_links)
     text, had_invisible = strip_invisible(text)
     if had_invisible:  # Padding made of them leaves rows of spaces behind.
@@ -121,38 +135,37 @@ class _Reader:
         self.counters: list[int | None] = []  # For each open list; None where it has bullets.
         self.in_link = False
         self.link_style = declarations("color:#00e")
-        base = next(iter(tree.tags("base")), None)
-        address = (base and base.attributes.get("href")) or ""
+        bases = tree.tags("base")
+        address = (bases and bases[0].attributes.get("href")) or ""
         self.base = address if len(address) <= _MAX_BASE else ""
 
     def walk(self, node: LexborNode | None) -> None:
         write = self.out.append
         stack: list[tuple[LexborNode, Look, Closer]] = []
-        look, open_element = Look(), self.open
+        look = UNSTYLED
         while True:
             while node is None:
                 if not stack:
                     return
                 parent, look, closer = stack.pop()
-                if isinstance(closer, str):
-                    write(closer)
-                else:
+                if not isinstance(closer, str):
                     closer()
+                elif closer:
+                    write(closer)
                 node = parent.next
-            tag = node.tag
-            if tag == "-text":
-                text = node.text_content or ""
+            if text := node.text_content:
                 if text.isspace() and not look.keeps_lines:
                     write(" ")
                 else:
                     self.text(text, look)
-            elif tag == "br":
+            elif (tag := node.tag) == "br":
                 write(BREAK)
-            elif tag not in _NOT_CONTENT and (opened := open_element(node, tag or "", look)):
-                stack.append((node, look, opened[1]))
+            elif tag and tag not in _NOT_CONTENT and (opened := self.open(node, tag, look)):
+                inner, closer = opened
+                stack.append((node, look, closer))
                 if len(stack) > MAX_DEPTH:
                     raise too_deep()
-                look, node = opened[0], node.first_child
+                look, node = inner, node.first_child
                 continue
             node = node.next
 
@@ -162,19 +175,22 @@ class _Reader:
             # It still takes up room, so it parts the words around it, unless it has no size.
             self.out.append(" " if look.font_size >= 1 else "")
             return
-        text = text.replace(_LINK, "")
         if look.keeps_lines:
-            self.out.append(text.expandtabs(4).translate(FIX_SPACES))
-        elif words := " ".join(text.split()):
-            if len(words) < len(text):
-                words = " " * text[0].isspace() + words + " " * text[-1].isspace()
+            self.out.append(text.replace(_LINK, "").expandtabs(4).translate(FIX_SPACES))
+        elif "  " not in (line := text.replace("\n", " ")) and line.isprintable():
+            self.out.append(line)  # No other white space counts as printable.
+        elif words := " ".join((text := text.replace(_LINK, "")).split()):
+            if text[0].isspace():
+                words = " " + words
+            if text[-1].isspace():
+                words += " "
             self.out.append(words)
 
     def open(self, node: LexborNode, tag: str, look: Look) -> tuple[Look, Closer] | None:
         """The look of the children and what to do after them; None to skip them."""
         attributes = node.attributes
-        declared = _BUILT_IN.get(tag, ())
-        if tag == "dialog" or not _PRESENTATIONAL.isdisjoint(attributes):
+        declared, opener, gap, is_drawn = _ELEMENTS.get(tag, _UNKNOWN_ELEMENT)
+        if (attributes and not _PRESENTATIONAL.isdisjoint(attributes)) or tag == "dialog":
             declared += self.presentation(tag, attributes)
         if self.rules:
             declared += self.rules.get(node.mem_id, ())
@@ -183,13 +199,12 @@ class _Reader:
         display, is_struck = "", False
         if declared:
             look, display, is_struck = restyle(look, declared)
-        if look.is_gone or tag in _NOT_DRAWN:
+        if look.is_gone or not is_drawn:
             content = (node.html or "")[10:-11] if tag == "template" else node.text()
             self.dropped = self.dropped or bool(_WORD.search(content))
             return None
-        if opener := _OPENERS.get(tag):
+        if opener:
             return look, opener(self, node, attributes, look)
-        gap = _GAPS.get(tag, "")
         if not (gap or display or is_struck):
             return look, ""
         if display:
@@ -241,7 +256,7 @@ class _Reader:
         self.in_link = False
         written = "".join(self.out[start:])
         text = one_line(" ".join(written.split()))
-        if not text and not (look.is_visible and any(map(_is_drawn, node.css("img")))):
+        if not text and not (look.is_visible and _holds_picture(node)):
             return  # There is nothing to click.
         is_repeat = bool(self.anchors) and self.anchors[-1].url == url and not text
         self.anchors.append(Anchor(url, text))
@@ -253,7 +268,7 @@ class _Reader:
 
     def image(self, node: LexborNode, attributes: Attributes, look: Look) -> Closer:
         """Clients show the alternative text until the reader lets them load pictures."""
-        if (alt := attributes.get("alt")) and look.is_seen and _is_drawn(node):
+        if (alt := attributes.get("alt")) and look.is_seen and _is_drawn(attributes):
             alt = " ".join(alt.replace(_LINK, "").split())
             is_emoji = len(alt) <= 8 and not _WORD.search(alt)
             self.dropped = self.dropped or len(alt) > _MAX_ALT
@@ -320,7 +335,9 @@ class _Reader:
 
     def end_row(self) -> None:
         table = self.tables[-1]
-        end_row(self.out, table, nested_rows=self.rows - table.rows_before)
+        if len(table.cells) > 1:
+            end_row(self.out, table, self.rows - table.rows_before)
+        table.cells.clear()
         self.out.append(LINE)
 
     def cell(self, node: LexborNode, attributes: Attributes, look: Look) -> Closer:
@@ -342,6 +359,12 @@ _OPENERS: dict[str, Callable[[_Reader, LexborNode, Attributes, Look], Closer]] =
     "td": _Reader.cell,
     "th": _Reader.cell,
 }
+# The tables above in one, since this is looked up for every element.
+_ELEMENTS = {
+    tag: (_BUILT_IN.get(tag, ()), _OPENERS.get(tag), _GAPS.get(tag, ""), tag not in _NOT_DRAWN)
+    for tag in (*_BUILT_IN, *_OPENERS, *_GAPS, *_NOT_DRAWN)
+}
+_UNKNOWN_ELEMENT = ((), None, "", True)
 
 
 @lru_cache(maxsize=1024)
@@ -357,10 +380,13 @@ def _gap_for(display: str, usual: str) -> str:
     return usual or (LINE if display in ("block", "flex", "grid", "table", "table-row") else "")
 
 
-def _is_drawn(image: LexborNode) -> bool:
-    """False for a spacer or a tracking pixel."""
-    attributes = image.attributes
-    sizes = {side: attributes.get(side) or "" for side in ("width", "height")}
+def _holds_picture(node: LexborNode) -> bool:
+    return any(inner.tag == "img" and _is_drawn(inner.attributes) for inner in node.traverse())
+
+
+def _is_drawn(attributes: Attributes) -> bool:
+    """False for a picture that is a spacer or a tracking pixel."""
+    sizes = {"width": attributes.get("width") or "", "height": attributes.get("height") or ""}
     for name, value, _ in declarations(attributes.get("style") or ""):
         if name in ("width", "height", "max-width", "max-height"):
             sizes[name] = value

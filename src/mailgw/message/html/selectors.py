@@ -7,6 +7,7 @@ import re
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
+from mailgw.message.budget import spent
 from mailgw.model.errors import LimitExceeded
 
 MAX_MATCHING = 40_000_000  # Steps: one for each selector and tag, and more for costly selectors.
@@ -33,7 +34,7 @@ def check_work(is_too_much: bool) -> None:
 
 class Matcher:
     def __init__(self, tree: LexborHTMLParser, tag_count: int, selector_count: int) -> None:
-        self._tree, self._tags, self._work = tree, tag_count, 0
+        self._tree, self._tags, self._spent = tree, tag_count, spent()
         self._spend(selector_count * tag_count)
 
     def select(self, selector: str) -> list[LexborNode]:
@@ -78,8 +79,8 @@ class Matcher:
         return kept
 
     def _spend(self, steps: int) -> None:
-        self._work += steps
-        check_work(self._work > MAX_MATCHING)
+        self._spent.matching_steps += steps
+        check_work(self._spent.matching_steps > MAX_MATCHING)
 
 
 def _parent(node: LexborNode) -> LexborNode | None:

@@ -27,8 +27,8 @@ _ACTION = re.compile(
 
 def urls_to_shorten(anchors: Sequence[Anchor]) -> set[str]:
     """Ordinary links stay whole, and so do the ones that the mail asks its reader to follow."""
-    urls = set(filter(_is_tracking, {anchor.url for anchor in anchors}))
-    if sum(map(len, urls)) <= _BUDGET or len(urls) <= 3:
+    urls = {anchor.url for anchor in anchors}
+    if not _swamp(urls) or not _swamp(urls := set(filter(_is_tracking, urls))):
         return set()
     tracking = [anchor for anchor in anchors if anchor.url in urls]
     # A headline that mentions a download is no button, so the shortest wordings come first.
@@ -36,6 +36,10 @@ def urls_to_shorten(anchors: Sequence[Anchor]) -> set[str]:
     actions.sort(key=lambda anchor: len(anchor.text))
     actions += [anchor for anchor in tracking if _ACTION_URL.search(anchor.url.lower())]
     return urls - set(list(dict.fromkeys(anchor.url for anchor in actions))[:_MAX_ACTIONS])
+
+
+def _swamp(urls: set[str]) -> bool:
+    return len(urls) > 3 and sum(map(len, urls)) > _BUDGET
 
 
 def _is_tracking(url: str) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 # Python counts all of these as white space, so none survives in text that went through `split`.
 LINE = "\x1c"  # The next text starts a line.
@@ -32,15 +33,15 @@ class Table:
 
 def end_row(out: list[str], table: Table, nested_rows: int) -> None:
     """Puts a row of data on one line. A row that only lays out the page stays as blocks."""
-    starts, table.cells = table.cells, []
-    if len(starts) < 2 or nested_rows > min(len(starts), 8):
+    starts = table.cells
+    if nested_rows > min(len(starts), 8):
         return
     lines = []
-    for start, end in zip(starts, [*starts[1:], len(out)], strict=True):
+    for start, end in pairwise([*starts, len(out)]):
         cell = "".join(out[start:end])
         if QUOTE_IN in cell:
             return
-        lines.append(list(filter(None, map(" ".join, map(str.split, cell.strip().splitlines())))))
+        lines.append([" ".join(line.split()) for line in cell.strip().splitlines() if line.strip()])
     if _is_layout(lines):
         return
     cells = list(map(" ".join, lines))
@@ -54,9 +55,11 @@ def end_row(out: list[str], table: Table, nested_rows: int) -> None:
 def _is_layout(cells: list[list[str]]) -> bool:
     """Columns of prose. One long description beside a quantity and a price is still data."""
     wrapped = [lines for lines in cells if len(lines) > 1]
+    if not wrapped:
+        return False
     filled = sum(map(bool, cells))
     allowance = 3 if filled > 2 and len(wrapped) == 1 else 1
-    return (filled == 1 and bool(wrapped)) or any(
+    return filled == 1 or any(
         len(lines) > _MAX_CELL_LINES * allowance
         or sum(map(len, lines)) > _MAX_WRAPPED_CELL * allowance
         for lines in wrapped
@@ -64,12 +67,15 @@ def _is_layout(cells: list[list[str]]) -> bool:
 
 
 def finish(out: list[str]) -> str:
-    texts = _GAP.split("".join(out))
+    written = "".join(out)
+    has_quotes = QUOTE_IN in written or QUOTE_OUT in written
+    texts = _GAP.split(written)
     lines: list[str] = []
-    depth = 0
+    depth = shared = 0
     for gap, text in zip([LINE, *texts[1::2]], texts[::2], strict=True):
-        shared = depth
-        depth += gap.count(QUOTE_IN) - gap.count(QUOTE_OUT)
+        if has_quotes:
+            shared = depth
+            depth += gap.count(QUOTE_IN) - gap.count(QUOTE_OUT)
         if "  " in text:
             text = _SPACES.sub(" ", text)
         text = text.strip(" ").replace(FIXED_SPACE, " ").rstrip()
@@ -78,12 +84,8 @@ def finish(out: list[str]) -> str:
         if gap[0] == JOIN and lines:
             lines[-1] += " " + text
         elif text:
-            if lines and _leaves_empty_line(gap):
-                lines.append(">" * min(shared, depth, _MAX_QUOTE_MARKS))
+            # A break that ends a block adds nothing; one alone in a block is an empty line.
+            if lines and (PARAGRAPH in gap or BREAK in gap[1:]):
+                lines.append(">" * min(shared, depth, _MAX_QUOTE_MARKS) if depth else "")
             lines.append(f"{'>' * min(depth, _MAX_QUOTE_MARKS)} {text}" if depth > 0 else text)
     return "\n".join(lines)
-
-
-def _leaves_empty_line(gap: str) -> bool:
-    # A break that ends a block adds nothing; one that stands alone in a block is an empty line.
-    return PARAGRAPH in gap or BREAK in gap[1:]
