@@ -30,6 +30,16 @@ def test_a_photo_is_turned_upright_scaled_and_stripped():
     assert picture.getpixel((700, 10)) == (0, 0, 0)
 
 
+@pytest.mark.parametrize(("mode", "kind"), [("RGBA", "PNG"), ("L", "TIFF")])
+def test_a_picture_that_is_reduced_in_bands_is_whole_and_upright(mode, kind):
+    picture = Image.new(mode, (701, 6273), "white")
+    picture.paste("black", (0, 4001, 701, 6273))
+    exif = Image.Exif()
+    exif[0x0112] = 3
+    column = shown(picture, kind, exif=exif).convert("L").crop((50, 0, 51, MAX_EDGE)).tobytes()
+    assert max(column[:560]) < 8 and min(column[575:]) > 247
+
+
 def test_noise_fits_the_size_limit():
     noise = Image.frombytes("RGB", (1500, 1500), random.Random(1).randbytes(3 * 1500 * 1500))
     assert len(convert(saved(noise, "BMP")).images[0].data) <= RESULT_BYTES

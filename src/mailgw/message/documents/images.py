@@ -5,6 +5,7 @@ import math
 import warnings
 from collections.abc import Callable, Sequence
 
+import PIL.ExifTags
 import PIL.Image
 import PIL.ImageOps
 
@@ -15,6 +16,7 @@ MAX_EDGE = 1568
 MAX_PIXELS = 120_000_000
 # In base64, a whole result stays under 1 MB.
 RESULT_BYTES = 690_000
+_BAND_PIXELS = 4_000_000
 _FORMATS = ("PNG", "JPEG", "GIF", "TIFF", "BMP", "WEBP", "AVIF")
 
 PIL.Image.MAX_IMAGE_PIXELS = MAX_PIXELS
@@ -61,10 +63,12 @@ def _fit(picture: PIL.Image.Image, most_bytes: int) -> Image:
     photo = picture.format in ("JPEG", "MPO", "AVIF")
     picture.draft(None, (MAX_EDGE, MAX_EDGE))  # Lets JPEG decode at a fraction of its size.
     across, down = map(float, picture.info.get("dpi", (0, 0)))
-    if picture.format == "TIFF" and down and 1.5 < across / down < 2.5:
-        # A standard-resolution fax has pixels twice as tall as they are wide.
+    # A standard-resolution fax has pixels twice as tall as they are wide.
+    is_squat = picture.format == "TIFF" and down and 1.5 < across / down < 2.5
+    picture = _reduced(picture)
+    if is_squat:
         picture = picture.resize((picture.width, round(picture.height * across / down)))
-    picture = _opaque(PIL.ImageOps.exif_transpose(picture))
+    picture = PIL.ImageOps.exif_transpose(picture)
     picture.info.clear()
     picture.thumbnail((MAX_EDGE, MAX_EDGE), PIL.Image.Resampling.LANCZOS)
     if not photo and len(data := _encode(picture, "PNG", compress_level=3)) <= most_bytes:
@@ -77,6 +81,32 @@ def _fit(picture: PIL.Image.Image, most_bytes: int) -> Image:
             edge = math.ceil(max(picture.size) * 0.8)
             picture.thumbnail((edge, edge))
     return Image(data, "image/jpeg")
+
+
+def _reduced(picture: PIL.Image.Image) -> PIL.Image.Image:
+    """Opaque, and at most a few times the final size.
+
+    Band by band, since two copies of the largest picture do not fit into a worker's memory.
+    """
+    picture.load()
+    factor = max(max(picture.size) // (2 * MAX_EDGE), 1)
+    width, height = picture.size
+    step = factor * max(_BAND_PIXELS // (width * factor), 1)
+    size = math.ceil(width / factor), math.ceil(height / factor)
+    small = PIL.Image.new(_opaque(picture.crop((0, 0, 1, 1))).mode, size)
+    for top in range(0, height, step):
+        band = picture.crop((0, top, width, min(top + step, height)))
+        small.paste(_opaque(band).reduce(factor), (0, top // factor))
+    small.info["exif"] = _orientation_of(picture)
+    return small
+
+
+def _orientation_of(picture: PIL.Image.Image) -> bytes:
+    """Of a loaded picture: loading a TIFF has already turned it."""
+    exif, tag = PIL.Image.Exif(), PIL.ExifTags.Base.Orientation
+    turn = picture.getexif().get(tag)
+    exif[tag] = turn if turn in range(1, 9) else 1
+    return exif.tobytes()
 
 
 def _opaque(picture: PIL.Image.Image) -> PIL.Image.Image:

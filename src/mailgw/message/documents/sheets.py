@@ -81,13 +81,13 @@ def read_xlsx(package: Package, main: str, root: Element) -> Document:
 
     def add_row(row: Element) -> bool:
         nonlocal room
-        if room <= 0:
-            sheets[-1].cut_short = True
-            return False
         cells, column = {}, -1
         for cell in row.findall("c"):
             column = _column(cell.attrib["r"]) if "r" in cell.attrib else column + 1
             cells[column] = cell_text(cell)
+        if room <= 0 and any(cells.values()):
+            sheets[-1].cut_short = True
+            return False
         sheets[-1].add(cells, row.get("hidden") in _TRUE)
         room -= sum(map(bool, cells.values()))
         return True
