@@ -99,12 +99,11 @@ async def site():
 
 async def test_statuses_come_in_order_without_reading_a_body(site):
     ok, gone, moved, get_only = (f"{site.url}/{p}" for p in ("ok", "gone", "to?/ok", "get-only"))
-    assert await check_links([ok, gone, moved, get_only, ok], LOCAL) == [
+    assert await check_links([ok, gone, moved, get_only], LOCAL) == [
         LinkStatus(ok, "ok", 200),
         LinkStatus(gone, "broken", 404),
         LinkStatus(moved, "ok", 200, ok),
         LinkStatus(get_only, "ok", 200),
-        LinkStatus(ok, "ok", 200),
     ]
     assert len(site.requests) == 7
 
@@ -156,11 +155,10 @@ async def test_bad_links_fail_alone(site):
     assert {s.url: s.outcome for s in await check_links(list(expected), LOCAL)} == expected
 
 
-async def test_redirects_and_count_are_bounded(site):
-    urls = [f"{site.url}/loop", *(f"{site.url}/{n}" for n in range(link_check.MAX_LINKS))]
-    statuses = await check_links(urls, LOCAL)
-    assert "redirects" in statuses[0].reason and statuses[-1].outcome == "skipped"
-    assert len(site.requests) == link_check.MAX_REDIRECTS + link_check.MAX_LINKS
+async def test_redirects_are_bounded(site):
+    (status,) = await check_links([f"{site.url}/loop"], LOCAL)
+    assert "redirects" in status.reason
+    assert len(site.requests) == link_check.MAX_REDIRECTS + 1
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-from mailgw.gateway.consent.owner import Decision as Decision
-from mailgw.gateway.consent.owner import Owner
+from mailgw.gateway.consent.owner import Decision, Owner
 from mailgw.gateway.gateway import Gateway, OpenAccount
 from mailgw.model.errors import Refused
 from mailgw.state import approvals, audit

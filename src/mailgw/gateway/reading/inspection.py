@@ -13,7 +13,6 @@ from mailgw.model.errors import InvalidInput, Refused
 from mailgw.model.results import RESULT_CHARACTERS, as_many_as_fit, shortened, to_json
 
 CHECKS = ("links", "auth", "html")
-_LONGEST_URL = 8000  # RFC 9110 section 4.1
 _GAP_CHARACTERS = 6000
 
 
@@ -42,7 +41,9 @@ async def inspect_message(
     if "links" not in wanted:
         return result
     found = [
-        replace(link, url=shortened(link.url, _LONGEST_URL), text=shortened(link.text, 200))
+        replace(
+            link, url=shortened(link.url, link_check.MAX_URL_LENGTH), text=shortened(link.text, 200)
+        )
         for link in links(message)
     ]
     shown = as_many_as_fit(found[offset:], RESULT_CHARACTERS - len(to_json(result)))

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 MAX_LINKS = 50
 MAX_REDIRECTS = 5
-MAX_URL_LENGTH = 8000
+MAX_URL_LENGTH = 8000  # RFC 9110 section 4.1
 LINK_SECONDS = 10.0
 TOTAL_SECONDS = 30.0
 _AT_ONCE = 8
@@ -67,7 +67,7 @@ def may_connect(host: str, address: IPv4Address | IPv6Address, allowed: Sequence
 
 
 async def check_links(urls: Sequence[str], allowed_hosts: Sequence[str]) -> list[LinkStatus]:
-    """One status for each of `urls`, in order. A repeated URL is requested once."""
+    """One status for each of `urls`, in order."""
     import httpx2
     import truststore
 
@@ -87,10 +87,7 @@ async def check_links(urls: Sequence[str], allowed_hosts: Sequence[str]) -> list
         trust_env=False,
         limits=httpx2.Limits(max_keepalive_connections=0),
     ) as transport:
-        statuses = await asyncio.gather(*map(check, list(dict.fromkeys(urls))[:MAX_LINKS]))
-    checked = {status.url: status for status in statuses}
-    too_many = f"Only the first {MAX_LINKS} links are checked."
-    return [checked.get(url) or LinkStatus(url, "skipped", reason=too_many) for url in urls]
+        return await asyncio.gather(*map(check, urls))
 
 
 async def _follow(

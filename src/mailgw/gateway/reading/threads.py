@@ -1,5 +1,6 @@
 """Reading a conversation, wherever its messages are."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -78,7 +79,7 @@ async def _members(
     members = {seed.envelope.identity: seed} if is_confirmed else {}
     incomplete: list[str] = []
     asked = {""}
-    for _ in range(_MAX_ROUNDS):
+    for rounds_done in itertools.count():
         ids = (
             one
             for hit in (seed, *members.values())
@@ -87,6 +88,9 @@ async def _members(
         fresh = [one for one in dict.fromkeys(ids) if one not in asked and one.isascii()]
         related = q.Related(tuple(fresh[:_IDS_PER_SEARCH]), seed.envelope.thread_id)
         if not (fresh or related.thread_id):
+            break
+        if rounds_done == _MAX_ROUNDS:
+            incomplete.append("The thread's references go on further than they were followed.")
             break
         asked.update(related.message_ids)
         search = Search(related, scope, vetoes=spam)
@@ -100,8 +104,6 @@ async def _members(
             break
         if related.thread_id or not (more.by_server or fresh[_IDS_PER_SEARCH:]):
             break  # Gmail and the index give the whole thread at once.
-    else:
-        incomplete.append("The thread's references go on further than they were followed.")
     return list(members.values()), incomplete
 
 

@@ -58,7 +58,9 @@ def typed_addresses(entries: Iterable[str], field: str) -> list[Address]:
     people: list[Address] = []
     for entry in entries:
         if len(entry) > _MAX_ENTRY:
-            raise too_many()
+            raise LimitExceeded(
+                f"An entry of `{field}` can have {_MAX_ENTRY:,} characters. Give one address each."
+            )
         require_one_line(entry, field)
         rest = entry.strip(" ,;")
         while rest:
