@@ -27,8 +27,7 @@ def kinds_for(step: str) -> list[str]:
     kinds = [kind for kind in KINDS if kind != "kill"]
     if step not in WRITING:  # It makes no difference when a read finishes.
         return [kind for kind in kinds if kind not in ("cut-during", "cut-late")]
-    # mailgw stores a letter again if the first is not there after a pause. See docs/testing.md.
-    return [kind for kind in kinds if (step, kind) != ("APPEND", "cut-late")]
+    return kinds
 
 
 class Injector:

@@ -45,6 +45,10 @@ class State:
     def of(self, subject):
         return self.mail.get(subject, [])
 
+    def without_spares(self):
+        mail = {subject: list(dict.fromkeys(places)) for subject, places in self.mail.items()}
+        return State(self.mailboxes, mail)
+
 
 @dataclass(frozen=True)
 class Trace:
@@ -178,6 +182,8 @@ class _Run:
             return
         failed = {one["ref"] for one in result.get("failed", ())}
         if not failed:
+            if self._injector.overrun and self._injector.steps[self._case.at] == "APPEND":
+                answered = answered.without_spares()  # Those go when mailgw next runs.
             assert answered == goal, f"False success: {result}, but {answered}"
         elif "undo" not in self._case.scenario:
             changed = [subject for ref, subject in self._subjects.items() if ref not in failed]
@@ -218,8 +224,10 @@ class _Run:
             assert len(received) == (result.get("status") == "sent"), result
         again = await call(gateway, "send_message", arguments)
         assert len(received) <= 1, f"Delivered twice: {result}, then {again}"
-        if "error" in result or again.get("status") == "sent":
-            assert len(received) == 1, f"Never delivered: {result}, then {again}"
+        if not received:
+            was_invited = "SMTP 354" in self._injector.steps
+            assert was_invited and "error" not in result, f"Held back: {result}, then {again}"
+            assert "not known" in again.get("note", ""), f"False claim: {result}, then {again}"
 
     async def _check_index(self, gateway):
         state = await call(gateway, "sync", {})
