@@ -130,8 +130,9 @@ def test_many_parts_share_the_limits_of_one(page):
         text_of(multipart("mixed", *[html(page)] * 200))
 
 
-def test_styles_are_not_kept_for_ever():
+def test_styles_are_not_kept_for_ever(monkeypatch):
+    monkeypatch.setattr("mailgw.message.html.reader._StyleCaches.MAX_CHARACTERS", 1_000_000)
     declarations.cache_clear()
-    for number in range(100):
+    for number in range(40):
         html_to_text(f"<p style='background:url({number}{'x' * 90_000})'>x")
-    assert declarations.cache_info().currsize < 50
+    assert declarations.cache_info().currsize < 15

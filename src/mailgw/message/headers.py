@@ -96,6 +96,8 @@ class Headers:
     @property
     def references(self) -> list[str]:
         """The messages that this one follows, oldest first."""
+        if "references" not in self._usual and "in-reply-to" not in self._usual:
+            return []
         ancestors = _message_ids(" ".join(self._values("references")))
         # Proton Bridge appends the message's own internal id. Any other such id is a real
         # reference, to mail that had no Message-ID.

@@ -27,13 +27,13 @@ _WHOLE_NAME = re.compile(r" |\.[A-Za-z][A-Za-z0-9]{0,3}$")
 @one_budget
 def outline(header: bytes, bodystructure: object) -> Message:
     """`bodystructure` is nested lists of bytes, int and None. Raises only LimitExceeded."""
-    headers = Headers.parse(header)
     root = structure(bodystructure)
-    if not root.is_multipart and not root.children and headers.raw("content-type"):
-        # The header describes a lone part better than the server's summary of it.
-        described = parse(header).root
-        if not described.children:
-            root = described._replace(size=root.size, source=None, offset=0)
+    if root.is_multipart or root.children:
+        return Message(Headers.parse(header), root)
+    # The header describes a lone part better than the server's summary of it.
+    headers, described = parse(header)
+    if headers.raw("content-type") and not described.children:
+        root = described._replace(size=root.size, source=None, offset=0)
     return Message(headers, root)
 
 

@@ -110,8 +110,9 @@ def _cascade(
     style: dict[str, str] = {}
     for name, value, _ in ordered:
         for _ in range(4):  # One variable may name another.
-            if "var(" in value and len(value) < 500:
-                value = _VARIABLE.sub(lambda use: variables.get(use[1], use[2] or "")[:200], value)
+            if "var(" not in value or len(value) >= 500:
+                break
+            value = _VARIABLE.sub(lambda use: variables.get(use[1], use[2] or "")[:200], value)
         value = value.strip()
         if name == "font":
             size = _FONT_SIZE.search(value)
@@ -143,6 +144,8 @@ def _is_valid(name: str, value: str) -> bool:
 
 def _length(value: str, em: float, whole: float) -> float | None:
     """`whole` is what 100% stands for."""
+    if not value:
+        return None
     if math := _MATH.fullmatch(value):
         terms = [_sum(term, em, whole) for term in math[2].split(",")]
         known = sorted(term for term in terms if term is not None)
@@ -179,6 +182,8 @@ def _font_size(value: str, inherited: float) -> float:
 
 
 def _opacity(style: Mapping[str, str]) -> float:
+    if "opacity" not in style and "filter" not in style:
+        return 1
     values = [style.get("opacity", "")]
     values += [
         value for name, value in _FUNCTION.findall(style.get("filter", "")) if name == "opacity"
@@ -194,6 +199,8 @@ def _colours(value: str) -> list[Colour]:
 
 def _background(style: Mapping[str, str], behind: Colour | None, text: Colour) -> Colour | None:
     image, value = style.get("background-image", ""), style.get("background-color", "")
+    if not (image or value):
+        return behind
     if _PICTURE.search(image):
         return None
     if "gradient(" in image:

@@ -44,7 +44,7 @@ def declarations(block: str) -> Declarations:
         name, _, value = declaration.partition(":")
         name = name.strip().removeprefix("-webkit-")
         if _RELEVANT.fullmatch(name):
-            value, important = _IMPORTANT.subn("", value)
+            value, important = _IMPORTANT.subn("", value) if "!" in value else (value, 0)
             if value := value.strip():
                 found.append((name, value, bool(important)))
     return tuple(found)

@@ -64,7 +64,7 @@ _LINK = "\U0010fffd"
 class _StyleCaches:
     """A style may hold a whole picture, so a limit on entries alone would not bound them."""
 
-    MAX_CHARACTERS = 4_000_000  # Of the pages that they may hold pieces of.
+    MAX_CHARACTERS = 16_000_000  # Of the pages that they may hold pieces of.
     _characters = 0
 
     def note(self, html: str) -> None:
@@ -161,11 +161,10 @@ class _Reader:
             elif (tag := node.tag) == "br":
                 write(BREAK)
             elif tag and tag not in _NOT_CONTENT and (opened := self.open(node, tag, look)):
-                inner, closer = opened
-                stack.append((node, look, closer))
+                stack.append((node, look, opened[1]))
                 if len(stack) > MAX_DEPTH:
                     raise too_deep()
-                look, node = inner, node.first_child
+                look, node = opened[0], node.first_child
                 continue
             node = node.next
 
