@@ -1,5 +1,6 @@
 """Plain folders. Every copy is a message of its own, and a label is a copy in a folder."""
 
+import functools
 from collections.abc import Collection, Sequence
 
 from mailgw.mailstore.changes import writing
@@ -61,7 +62,7 @@ class Folders(Organizer):
         copy = self.acting_copy(where)
         if copy.mailbox == target:
             return []
-        return [(where.at(copy), Step(Verb.MOVE, target.name, copy.mailbox.name))]
+        return [(where.at(copy), _move(target.name, copy.mailbox.name))]
 
     def purging(self, where: Whereabouts, trash: Mailbox | None) -> list[Task]:
         copy = self.acting_copy(where)
@@ -204,6 +205,12 @@ class Folders(Organizer):
         # After an interruption, nothing but the bytes says that the new copy is ours.
         same = await same_bytes(self.session, pairs) if interrupted else [True] * len(pairs)
         return flagged + [source for (source, _), sure in zip(pairs, same, strict=True) if sure]
+
+
+@functools.lru_cache
+def _move(target: str, source: str) -> Step:
+    """One value for all the messages of a call, which is quicker to make and to compare."""
+    return Step(Verb.MOVE, target, source)
 
 
 def _new_copy(entry: Entry, where: Whereabouts) -> Copy | None:
