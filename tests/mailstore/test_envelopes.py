@@ -1,10 +1,13 @@
 from datetime import datetime, timedelta, timezone
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from imapclient.datetime_util import datetime_to_INTERNALDATE
 
-from mailgw.mailstore.envelopes import stamp_of
+from mailgw.mailstore.envelopes import _ENVELOPE_FIELDS, envelope_of, headers_of, stamp_of
+from mailgw.message.headers import Headers
+from mailgw.model.mailbox import Semantics
 
 
 @settings(derandomize=True, deadline=None)
@@ -25,3 +28,23 @@ def test_an_impossible_arrival_time_is_the_oldest():
         b"",
     ):
         assert stamp_of({b"INTERNALDATE": text}).arrival == 0
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "Subject: Šťáva\r\nContent-Type: text/plain; charset=iso-8859-2".encode("iso-8859-2"),
+        b"Subject: No author\r\nSender: list@example.org",
+    ],
+)
+def test_the_fetched_fields_give_the_envelope_of_the_whole_message(dovecot_user, header):
+    raw = header + b"\r\n\r\nText\r\n"
+    uid = dovecot_user.deliver(raw)
+    with dovecot_user.imap() as client:
+        client.select_folder("INBOX", readonly=True)
+        items = client.fetch([uid], [f"BODY.PEEK[HEADER.FIELDS ({_ENVELOPE_FIELDS})]"])[uid]
+    listed, whole = (
+        envelope_of(Semantics.FOLDERS, {}, headers, 0)
+        for headers in (headers_of(items), Headers.parse(raw))
+    )
+    assert listed == whole
