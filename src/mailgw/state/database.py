@@ -13,7 +13,7 @@ from mailgw.accounts.paths import make_private_dir
 from mailgw.model.errors import MailgwError
 
 # Version N is reached by running migrations/N-*.sql. A released file is never edited.
-SCHEMA_VERSION = 1
+SCHEMA_VERSION = 2
 
 _LOCK_SECONDS = 300
 _LOCK_POLL_SECONDS = 0.02

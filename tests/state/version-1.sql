@@ -1,0 +1,24 @@
+-- What mailgw 0.1.0 stored of a poll, a flag, a move, a preview, two letters and a deletion.
+INSERT INTO "approvals" VALUES('send_message','5889b6d44cd7c123e2fc36231512e8513e4ccafb9a63b6c6c71d84647d3ea404',1.79890863294916272165e+09,'Svt_VhCXWstd-Dx8RHQm3A','6f8e5b15ee2016405db5fc4ac5c407853c84f5fe01b1507273ac7bda655b776e');
+INSERT INTO "approvals" VALUES('delete_messages','{"action": "delete_messages", "request": {"permanent": true}, "refs": ["5bBYd7iYyQNkErlKKzYU"]}',1.7989086340715513229e+09,'I9LYB7e7BmiML1Pt68N8Fw','c7841e8a21f8a6dfac9852cd244a900eccfa6b89ae046b9cb24f4693c37e26b6');
+INSERT INTO "audit" VALUES(1,1.79890862561403107647e+09,'flag_messages','done','{"flag":"\\flagged","value":true,"changed":1,"refs":["8QhFOwrPke7p94oMJEYb"],"undo_id":"d6c6bd91bdcc"}');
+INSERT INTO "audit" VALUES(2,1.79890862653536200525e+09,'move_messages','done','{"destination":"Filed","changed":1,"refs":["8QhFOwrPke7p94oMJEYb"],"undo_id":"caae3214a170"}');
+INSERT INTO "audit" VALUES(3,1.79890862892527723308e+09,'send_message','sent','{"message_id":"<1ce3ace1-5995-4460-90ed-694e57882520@example.com>","recipients":["ada@example.org"]}');
+INSERT INTO "audit" VALUES(4,1.79890863295073986051e+09,'approval','awaiting_approval','{"of":"send_message"}');
+INSERT INTO "audit" VALUES(5,1.79890863295099520677e+09,'send_message','awaiting_approval','{"recipients":["bo@example.org"]}');
+INSERT INTO "audit" VALUES(6,1.79890863296447443961e+09,'create_draft','done','{"ref":"5bBYd9E1GwSwFFhQls7g","recipients":["bo@example.org"]}');
+INSERT INTO "audit" VALUES(7,1.79890863407247638709e+09,'approval','awaiting_approval','{"of":"delete_messages"}');
+INSERT INTO "changes" VALUES('d6c6bd91bdcc',1.79890862560886192317e+09,'flag_messages',0);
+INSERT INTO "changes" VALUES('caae3214a170',1.79890862652297329905e+09,'move_messages',0);
+INSERT INTO "correspondents" VALUES('ada@example.org');
+INSERT INTO "cursors" VALUES('INBOX','default',1798908623,2,2);
+INSERT INTO "drafts" VALUES('5bBYd9E1GwSwFFhQls7g',1.79890863296408963206e+09,'<c954307f-59d3-407d-9b7c-a388dd0f1f1a@example.com>','','','5889b6d44cd7c123e2fc36231512e8513e4ccafb9a63b6c6c71d84647d3ea404',1);
+INSERT INTO "entries" VALUES(1,'d6c6bd91bdcc',1.79890862560886192317e+09,'done',0,'{"subject":{"identity":[7357721923255678027,4133379549171156249],"arrival":1798908622,"size":267,"stamp":2394,"mailbox":"INBOX","uidvalidity":1798908623,"uid":2,"digest":""},"step":{"verb":"flag","target":"","source":"","flag":"\\flagged","value":true,"flags":null,"implied":false},"side_effects":[],"floor":0,"discards":false,"undoes":null,"needless":false,"former_uid":0}');
+INSERT INTO "entries" VALUES(2,'caae3214a170',1.79890862652297329905e+09,'done',0,'{"subject":{"identity":[7357721923255678027,4133379549171156249],"arrival":1798908622,"size":267,"stamp":2394,"mailbox":"Filed","uidvalidity":1798908622,"uid":1,"digest":""},"step":{"verb":"move","target":"Filed","source":"INBOX","flag":"","value":false,"flags":null,"implied":false},"side_effects":[],"floor":1,"discards":false,"undoes":null,"needless":false,"former_uid":2}');
+INSERT INTO "filing" VALUES('127.0.0.1:28622',0,'<1ce3ace1-5995-4460-90ed-694e57882520@example.com>');
+INSERT INTO "origins" VALUES(4133379549171156249,'INBOX',1798908623,2,'d6c6bd91bdcc');
+INSERT INTO "placements" VALUES('Drafts',5933567968265197018,1.79890863296440482134e+09);
+INSERT INTO "placements" VALUES('Filed',4133379549171156249,1.79890862652347278591e+09);
+INSERT INTO "placements" VALUES('Sent',634368715070917019,1.79890863195116853709e+09);
+INSERT INTO "plans" VALUES('869324147cc5',1.79899502771934509271e+09,'["delete_messages", {"permanent": false}]','5bBYd7iYyQNkErlKKzYU',0);
+INSERT INTO "sends" VALUES(1,1.79890862892509174344e+09,'a10569496e3369944c8e5a78d16652e1fee47d9f61e4bc26c80dba95a0df0a2d','<1ce3ace1-5995-4460-90ed-694e57882520@example.com>',1);
