@@ -15,6 +15,7 @@ SAMPLE = [
     ("dovecot-nomove", "undo-unlabel", "outage"),
     ("dovecot-bare", "delete", "kill"),
     ("dovecot-bare", "draft", "cut-during"),
+    ("dovecot-bare", "draft", "cut-late"),
     ("gluon", "delete", "split"),
     ("gluon", "send-draft", "cut-after"),
 ]

@@ -136,3 +136,18 @@ def test_styles_are_not_kept_for_ever(monkeypatch):
     for number in range(40):
         html_to_text(f"<p style='background:url({number}{'x' * 90_000})'>x")
     assert declarations.cache_info().currsize < 15
+
+
+def test_calendars_share_their_zone_rules_and_a_far_date_gets_no_offset():
+    rule = (
+        "BEGIN:STANDARD\nDTSTART:16010101T000000\nTZOFFSETFROM:+0100\nTZOFFSETTO:+0200\n"
+        "RRULE:FREQ=YEARLY;BYMONTH=3;BYDAY=-1SU\nEND:STANDARD\n"
+    )
+    event = (
+        f"BEGIN:VCALENDAR\nBEGIN:VTIMEZONE\nTZID:Z\n{rule * 20}END:VTIMEZONE\nBEGIN:VEVENT\n"
+        "DTSTART;TZID=Z:99990101T000000\nEND:VEVENT\nEND:VCALENDAR\n"
+    )
+    text = text_of(multipart("mixed", *[part("text/calendar", event)] * 2))
+    first, second = text.split("\n\n")[:2]
+    assert first.endswith("9999-01-01 00:00 (unknown time zone Z)")
+    assert second.startswith("[This calendar data is damaged")

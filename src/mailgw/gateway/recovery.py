@@ -11,10 +11,14 @@ async def recover(opened: OpenAccount) -> None:
     """Never in the way: on failure, or if another process is at work, the next change does it."""
     if opened.account.access < Access.ORGANIZE or not opened.has_state:
         return
-    from mailgw.state import audit, journal
+    from mailgw.state import appends, audit, journal
 
     with contextlib.suppress(MailgwError):
         journal.forget_old(opened.state)
+        if appends.repeated(opened.state):
+            from mailgw.gateway.sending.storing import remove_spares
+
+            await remove_spares(opened)
         if not journal.pending(opened.state):
             return
         from mailgw.mailstore.changes.settling import settle_pending

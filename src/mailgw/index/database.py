@@ -20,7 +20,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 # An index of any other format is rebuilt. Raise it when the schema or the stored text changes.
-FORMAT = 1
+FORMAT = 2
 
 _CACHE_KIB = 48 * 1024
 # Shared by all indexes of a process, however many accounts it serves.

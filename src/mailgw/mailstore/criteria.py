@@ -6,10 +6,10 @@ from datetime import UTC, datetime
 
 from mailgw.imap.commands import Argument, Command, Syntax
 from mailgw.mailstore.session import Session
+from mailgw.message.dates import MONTHS
 from mailgw.model import query as q
 from mailgw.model.mailbox import Semantics
 
-MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split()  # noqa: SIM905
 FLAG_KEYS = {q.SEEN: "SEEN", q.FLAGGED: "FLAGGED", q.ANSWERED: "ANSWERED", q.DELETED: "DELETED"}
 _TEXT_KEYS = {
     "from": "FROM",

@@ -49,7 +49,7 @@ async def fetch_for_reading(
     is_small: Mapping[Place, bool],
     *,
     prefix_bytes: int = _PREFIX_BYTES,
-    part_bytes: int = MAX_TEXT_PART_BYTES,
+    part_bytes: int = MAX_TEXT_PART_BYTES + 1,  # The extra byte shows that there is more.
 ) -> dict[Place, FetchItems]:
     facts = fact_items(session)
     whole = f"{facts} BODY.PEEK[]"
@@ -171,7 +171,7 @@ def _from_parts(items: FetchItems, header: bytes) -> tuple[parts.Message, str]:
         for name in outline.missing_sections(message)
         if (data := section_of(items, name)) is not None
     }
-    is_cut = any(len(data) == MAX_TEXT_PART_BYTES for data in sections.values())
+    is_cut = any(len(data) > MAX_TEXT_PART_BYTES for data in sections.values())
     problem = (
         f"Only the first {MAX_TEXT_PART_BYTES >> 20} MB of the text were read." if is_cut else ""
     )

@@ -17,6 +17,7 @@ class Spent:
     reopened_tags = 0
     matching_steps = 0
     applied_declarations = 0
+    zone_rules = 0
 
 
 _spent: ContextVar[Spent | None] = ContextVar("spent", default=None)

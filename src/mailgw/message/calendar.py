@@ -8,6 +8,7 @@ from typing import Any
 from zoneinfo import available_timezones
 
 from mailgw.message.addresses import Address
+from mailgw.message.budget import spent
 from mailgw.message.invisible import one_line, strip_invisible
 
 _TITLES = {
@@ -58,7 +59,9 @@ def _parse(text: str) -> list[Any]:
         for period in zone.subcomponents
         for rule in _all(period, "rrule") + _all(period, "exrule")
     ]
-    if len(rules) > MAX_ZONE_RULES or not all(map(_ONCE_A_YEAR.fullmatch, rules)):
+    budget = spent()
+    budget.zone_rules += len(rules)
+    if budget.zone_rules > MAX_ZONE_RULES or not all(map(_ONCE_A_YEAR.fullmatch, rules)):
         raise ValueError("Finding an offset in this time zone could take hours.")
     return list(calendars)
 
@@ -80,7 +83,7 @@ def _entry(event: Any, method: str) -> str:
         "Due": _when(_time(event, "due"), event.get("due")),
         "Repeats": ", ".join(rule.to_ical().decode() for rule in _all(event, "rrule")),
         "Except": ", ".join(
-            _when(day.dt, days) for days in _all(event, "exdate") for day in days.dts
+            _when(_near(day.dt), days) for days in _all(event, "exdate") for day in days.dts
         ),
         "Replaces": _when(_time(event, "recurrence-id"), event.get("recurrence-id")),
         "Place": _joined(event, "location"),
@@ -104,7 +107,14 @@ def _joined(event: Any, name: str) -> str:
 
 def _time(event: Any, name: str) -> date | None:
     value = getattr(event.get(name), "dt", None)
-    return value if isinstance(value, date) else None
+    return _near(value) if isinstance(value, date) else None
+
+
+def _near(moment: date) -> date:
+    """An offset is found by stepping through every year before it, so a far one is left out."""
+    if isinstance(moment, datetime) and moment.year > 2200:
+        return moment.replace(tzinfo=None)
+    return moment
 
 
 def _when(moment: date | None, written: Any) -> str:

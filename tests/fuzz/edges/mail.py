@@ -16,7 +16,7 @@ _BASE64 = "Content-Transfer-Encoding: base64"
 @trial("mailstore.download:MAX_TEXT_PART_BYTES")
 async def a_text_part(bench, n):
     assistant = await bench.connect()
-    for size in (n - 1, n + 1):  # One of exactly that size is taken for the start of a longer one.
+    for size in (n, n + 1):
         raw = multipart("mixed", plain(lines(size, " quince")), file("a.pdf"))
         read = await assistant.call("get_message", ref=await bench.newest(assistant, raw))
         assert read["text"].startswith("word")

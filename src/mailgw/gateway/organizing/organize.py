@@ -25,8 +25,6 @@ from mailgw.model.ref import Ref
 from mailgw.model.results import as_many_as_fit, shortened
 from mailgw.state import audit, journal, plans
 
-__all__ = ["Delete", "Flag", "Label", "Move", "Targets", "change_messages", "change_refs"]
-
 ACTIONS: dict[type[Request], str] = {
     Move: "move_messages",
     Flag: "flag_messages",

@@ -6,11 +6,12 @@ from functools import partial
 
 from mailgw.accounts.account import Access
 from mailgw.gateway.gateway import Gateway, OpenAccount
-from mailgw.gateway.organizing.organize import Delete, change_refs
+from mailgw.gateway.organizing.organize import change_refs
 from mailgw.gateway.sending import letters
 from mailgw.gateway.sending.storing import remove_spares, store_letter
 from mailgw.gateway.summaries import ref_at
 from mailgw.mailstore.appending import own_mailbox
+from mailgw.mailstore.changes.requests import Delete
 from mailgw.mailstore.drafts import open_draft
 from mailgw.mailstore.session import Session
 from mailgw.message.compose.composer import Composed, Letter, require_own, usual_sender

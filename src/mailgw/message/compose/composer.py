@@ -2,9 +2,8 @@
 
 import html
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from mailgw.accounts.account import Account
 from mailgw.message.addresses import Address
@@ -46,10 +45,6 @@ class Letter:
     forward_ref: str = ""
     sender: str = ""
     account: str = ""
-
-    @classmethod
-    def among(cls, arguments: Mapping[str, Any]) -> "Letter":
-        return cls(**{one.name: arguments[one.name] for one in fields(cls)})
 
 
 @dataclass(frozen=True)
