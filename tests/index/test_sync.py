@@ -12,7 +12,8 @@ import pytest
 from mailgw.gateway import sync
 from mailgw.gateway.finding import lookup
 from mailgw.index.database import Index
-from mailgw.mailstore.indexing import building, workers
+from mailgw.mailstore.indexing import building
+from mailgw.model.errors import ConnectionLost
 from tests.assistant import MAILGW, run_mailgw
 from tests.mail import SEEN, add_label, day, move, put, set_flags
 from tests.rig.letters import letter
@@ -320,13 +321,12 @@ async def test_newly_excluded_mail_stays_hidden_despite(user, connect, monkeypat
     assert await assistant.subjects("secret") == []
 
 
-async def test_worn_workers_are_replaced_in_mid_sync(user, connect, monkeypatch):
-    pools, start_pool = [], workers.ProcessPoolExecutor
-    monkeypatch.setattr(
-        workers, "ProcessPoolExecutor", lambda *a: pools.append(a) or start_pool(*a)
-    )
-    monkeypatch.setattr(workers, "_MESSAGES_PER_POOL", 100)
-    monkeypatch.setattr(building, "BATCH_MESSAGES", 250)
-    fill(user, 999)
-    assert (await finish(await connect(user))).messages == 1000
-    assert len(pools) > 1
+async def test_what_was_downloaded_before_a_failure_is_kept(user, connect, monkeypatch):
+    monkeypatch.setattr(building, "BATCH_MESSAGES", 50)
+    fill(user, 199)
+    with Tap(user.server) as tap:
+        tap.answer(r"^UID FETCH 1:50 .*BODY\.PEEK", "BYE Going down", times=None)
+        assistant = await connect(user.via(tap))
+        with pytest.raises(ConnectionLost):
+            await finish(assistant)
+        assert await held(assistant, "SELECT count(*) FROM messages") == [(150,)]

@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 
 from mailgw.message.attachments import attachment_count, attachments, decoded
@@ -92,3 +94,15 @@ def test_deep_structure_is_refused_but_does_not_fail_a_listing():
     with pytest.raises(LimitExceeded):
         outline(b"", structure)
     assert attachment_count(structure) == 0
+
+
+def test_reading_leaves_nothing_for_the_garbage_collector(dovecot_user):
+    """It runs seldom, so whatever a cycle holds piles up in a long sync."""
+    uid = dovecot_user.deliver(FORWARD)
+    with dovecot_user.imap() as client:
+        client.select_folder("INBOX", readonly=True)
+        sketch = outline_of(client, uid)
+    reading(fill_from_prefix(sketch, FORWARD))  # Imports leave some.
+    gc.collect()
+    reading(fill_from_prefix(sketch, FORWARD))
+    assert gc.collect() == 0

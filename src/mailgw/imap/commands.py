@@ -49,45 +49,42 @@ class Command:
         Literals of up to `unasked_literal_limit` bytes need no such wait (RFC 7888).
         """
         pieces = [bytearray(b"%s %s" % (tag, self.name.encode()))]
-
-        def add_literal(data: bytes) -> None:
-            if len(data) <= unasked_literal_limit:
-                pieces[-1] += b"{%d+}\r\n" % len(data)
-                pieces[-1] += data
-            else:
-                pieces[-1] += b"{%d}\r\n" % len(data)
-                pieces.append(bytearray(data))
-
-        def add(argument: Argument) -> None:
-            if isinstance(argument, int):
-                pieces[-1] += b"%d" % argument
-            elif isinstance(argument, Literal):
-                add_literal(argument.data)
-            elif isinstance(argument, str | bytes):
-                data = argument.encode() if isinstance(argument, str) else argument
-                if _CONTROL.search(data):
-                    raise InvalidInput(
-                        "A line break or other control character cannot be sent to a mail "
-                        "server. Remove it and try again."
-                    )
-                if isinstance(argument, Syntax):
-                    pieces[-1] += data
-                elif data.isascii():
-                    pieces[-1] += b'"%s"' % data.replace(b"\\", b"\\\\").replace(b'"', b'\\"')
-                else:
-                    add_literal(data)
-            else:
-                pieces[-1] += b"("
-                for position, item in enumerate(argument):
-                    pieces[-1] += b" " if position else b""
-                    add(item)
-                pieces[-1] += b")"
-
         for argument in self.arguments:
             pieces[-1] += b" "
-            add(argument)
+            _add(pieces, argument, unasked_literal_limit)
         pieces[-1] += b"\r\n"
         return [bytes(piece) for piece in pieces]
+
+
+def _add(pieces: list[bytearray], argument: Argument, unasked_limit: int) -> None:
+    if isinstance(argument, int):
+        pieces[-1] += b"%d" % argument
+    elif isinstance(argument, Literal):
+        if len(argument.data) <= unasked_limit:
+            pieces[-1] += b"{%d+}\r\n" % len(argument.data)
+            pieces[-1] += argument.data
+        else:
+            pieces[-1] += b"{%d}\r\n" % len(argument.data)
+            pieces.append(bytearray(argument.data))
+    elif isinstance(argument, str | bytes):
+        data = argument.encode() if isinstance(argument, str) else argument
+        if _CONTROL.search(data):
+            raise InvalidInput(
+                "A line break or other control character cannot be sent to a mail server. Remove "
+                "it and try again."
+            )
+        if isinstance(argument, Syntax):
+            pieces[-1] += data
+        elif data.isascii():
+            pieces[-1] += b'"%s"' % data.replace(b"\\", b"\\\\").replace(b'"', b'\\"')
+        else:
+            _add(pieces, Literal(data), unasked_limit)
+    else:
+        pieces[-1] += b"("
+        for position, item in enumerate(argument):
+            pieces[-1] += b" " if position else b""
+            _add(pieces, item, unasked_limit)
+        pieces[-1] += b")"
 
 
 def uid_sets(uids: Iterable[int], most_messages: int | None = None) -> Iterator[Syntax]:

@@ -56,19 +56,20 @@ def missing_sections(message: Message) -> list[str]:
 
 @one_budget
 def fill(message: Message, sections: Mapping[str, bytes]) -> Message:
-    def filled(part: Part) -> Part:
-        if (body := sections.get(part.section)) is not None:
-            part = part._replace(source=body, offset=0, size=len(body))
-        if (header := sections.get(f"{part.section}.HEADER")) is not None:
-            part = part._replace(headers=Headers.parse(header))
-        if (header := sections.get(f"{part.section}.MIME")) is not None:
-            name = parse(header).root.filename or part.filename
-            part = part._replace(filename=name, filename_may_be_cut=False)
-        if part.children:
-            part = part._replace(children=tuple(map(filled, part.children)))
-        return part
+    return Message(message.headers, _filled(message.root, sections))
 
-    return Message(message.headers, filled(message.root))
+
+def _filled(part: Part, sections: Mapping[str, bytes]) -> Part:
+    if (body := sections.get(part.section)) is not None:
+        part = part._replace(source=body, offset=0, size=len(body))
+    if (header := sections.get(f"{part.section}.HEADER")) is not None:
+        part = part._replace(headers=Headers.parse(header))
+    if (header := sections.get(f"{part.section}.MIME")) is not None:
+        name = parse(header).root.filename or part.filename
+        part = part._replace(filename=name, filename_may_be_cut=False)
+    if part.children:
+        part = part._replace(children=tuple(_filled(one, sections) for one in part.children))
+    return part
 
 
 def fill_from_prefix(message: Message, prefix: bytes) -> Message:

@@ -99,10 +99,7 @@ class Pass:
             batch = await self._store.run(partial(download_batch, self._index, waiting))
         self._downloaded_bytes += batch.size
         self._parsing.append(asyncio.create_task(self._parse(batch)))
-        worn = self._workers.are_worn
-        await self._collect(leaving=0 if worn else WORKERS + 1)
-        if worn:
-            self._workers.release()
+        await self._collect(leaving=WORKERS + 1)
         is_due = time.monotonic() > self._stored_at + _COMMIT_SECONDS
         if is_due or len(self._parsed.identities) >= _COMMIT_MESSAGES:
             await self._start_storing()

@@ -21,7 +21,6 @@ from mailgw.model.mailbox import Semantics
 WORKERS = min(os.cpu_count() or 1, 3)
 # Fewer messages take less time than starting a process does.
 _WORTH_A_PROCESS = 200
-_MESSAGES_PER_POOL = 60_000
 
 
 def rows_of(semantics: Semantics, downloaded: Sequence[FetchItems]) -> list[Row]:
@@ -42,16 +41,9 @@ class Workers:
 
     def __init__(self) -> None:
         self._pool: ProcessPoolExecutor | None = None
-        self._parsed = 0
-
-    @property
-    def are_worn(self) -> bool:
-        """Large batches fragment a worker's heap, so a long sync starts new ones now and then."""
-        return self._parsed > _MESSAGES_PER_POOL
 
     async def rows_of(self, semantics: Semantics, downloaded: Sequence[FetchItems]) -> list[Row]:
         if self._pool or len(downloaded) >= _WORTH_A_PROCESS:
-            self._parsed += len(downloaded)
             try:
                 self._pool = self._pool or ProcessPoolExecutor(
                     WORKERS, multiprocessing.get_context("spawn"), _serve_parent_only
@@ -64,12 +56,12 @@ class Workers:
     def release(self) -> None:
         """The workers end once they have finished what they were given."""
         if pool := self._pool:
-            self._pool, self._parsed = None, 0
+            self._pool = None
             pool.shutdown(wait=False)
 
 
 def _serve_parent_only() -> None:
-    gc.set_threshold(50_000)
+    gc.set_threshold(10_000)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if hasattr(os, "nice"):
         os.nice(5)  # Calls come first.
