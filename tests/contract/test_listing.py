@@ -95,6 +95,18 @@ async def test_mail_flagged_deleted_is_gone(user, assistant):
     assert (inbox["messages"], inbox["unread"]) == (1, 1)
 
 
+async def test_counts_leave_out_mail_flagged_deleted_since_the_last_count(user, assistant):
+    async def count():
+        mailboxes = (await assistant.call("list_mailboxes"))["mailboxes"]
+        return next(one["messages"] for one in mailboxes if one["name"] == folder)
+
+    folder = user.folder("Filed")
+    uid = put(user, "goes", folder)
+    assert [await count(), await count()] == [1, 1]
+    set_flags(user, folder, uid, DELETED)
+    assert [await count(), await count()] == [0, 0]
+
+
 async def test_mailbox_by_role_path_or_short_name(user, assistant):
     path = user.folder("Projekte/Übersicht & 日本語")
     put(user, "nested", path)

@@ -8,6 +8,7 @@ from mailgw.mailstore.criteria import search_command
 from mailgw.mailstore.exclusion import without_hidden
 from mailgw.mailstore.session import Session
 from mailgw.model.mailbox import Mailbox, Semantics
+from mailgw.model.roles import Role
 
 
 class Counts(NamedTuple):
@@ -29,18 +30,33 @@ async def count_mailboxes(session: Session) -> dict[Mailbox, Counts]:
         return await _count_by_search(session, directory.mailboxes)
     # STATUS counts mail flagged \Deleted. Gmail keeps none, and is slow to open a mailbox.
     may_keep_deleted = () if directory.semantics is Semantics.GMAIL else directory.mailboxes
+    clean = session.memory.without_deleted
+    # The inbox has usually changed, and asking at once saves a second flight.
+    doubted = [one for one in may_keep_deleted if one not in clean or one.role is Role.INBOX]
+    items = f"MESSAGES UNSEEN{' UIDVALIDITY HIGHESTMODSEQ' if session.offers('CONDSTORE') else ''}"
     find_deleted = [search_command(session, [Syntax("DELETED")])]
     opened, listing = await session.fly(
-        [(mailbox, find_deleted) for mailbox in may_keep_deleted],
-        status=status_commands(session, directory.mailboxes, "MESSAGES UNSEEN"),
+        [(mailbox, find_deleted) for mailbox in doubted],
+        status=status_commands(session, directory.mailboxes, items),
     )
-    statuses = listing.statuses()
-    counts = {
-        mailbox: Counts(status.get(b"MESSAGES", 0), status.get(b"UNSEEN", 0))
-        for mailbox in directory.mailboxes
-        if (status := statuses.get(mailbox.wire_name))
-    }
+    statuses, counts, marks = listing.statuses(), {}, {}
+    for mailbox in directory.mailboxes:
+        if status := statuses.get(mailbox.wire_name):
+            counts[mailbox] = Counts(status.get(b"MESSAGES", 0), status.get(b"UNSEEN", 0))
+            marks[mailbox] = status.get(b"UIDVALIDITY", 0), status.get(b"HIGHESTMODSEQ", 0)
+    changed = [one for one in clean.keys() - doubted if marks.get(one, clean[one]) != clean[one]]
+    if changed:
+        opened += (await session.fly([(mailbox, find_deleted) for mailbox in changed]))[0]
     with_deleted = [one.mailbox for one in opened if one.replies.found()]
+    unproven = {
+        *with_deleted,
+        *(one.mailbox for one in opened if one.refusal or one.replies.failure),
+    }
+    session.memory.without_deleted = {
+        one: marks[one]
+        for one in may_keep_deleted
+        if one in marks and all(marks[one]) and one not in unproven
+    }
     return counts | (await _count_by_search(session, with_deleted) if with_deleted else {})
 
 

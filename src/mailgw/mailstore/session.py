@@ -55,6 +55,8 @@ class Memory:
     excluded: dict[Mailbox, tuple[Version, list[int]]] = field(default_factory=dict)
     hidden: Hidden = field(default_factory=Hidden)
     recent: Recent = field(default_factory=Recent)
+    # The UIDVALIDITY and mod-sequence at which a mailbox held nothing flagged \Deleted.
+    without_deleted: dict[Mailbox, tuple[int, int]] = field(default_factory=dict)
     refuses_utf8: bool = False
 
 

@@ -15,18 +15,21 @@ RESULT_CHARACTERS = 18_500
 _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
 
 
-def plain(value: object) -> Any:
+def plain(value: Any) -> Any:
     """Dicts and lists without the empty fields. A field `from_` becomes `from`."""
-    if value is None or isinstance(value, str | int):
-        return value
     if dataclasses.is_dataclass(value):
-        value = {one.name: getattr(value, one.name) for one in dataclasses.fields(value)}
+        value = {name: getattr(value, name) for name in value.__dataclass_fields__}
     elif hasattr(value, "_asdict"):
         value = value._asdict()
-    if isinstance(value, Mapping):
-        fields = [(name, plain(item)) for name, item in value.items() if item or type(item) is int]
-        return {str(name).removesuffix("_"): item for name, item in fields if item or item == 0}
-    return [plain(item) for item in value] if isinstance(value, list | tuple) else value
+    elif not isinstance(value, Mapping):
+        return [plain(item) for item in value] if isinstance(value, list | tuple) else value
+    fields = {}
+    for name, item in value.items():
+        if item and type(item) is not str:
+            item = plain(item)
+        if item or type(item) is int:
+            fields[str(name).removesuffix("_")] = item
+    return fields
 
 
 def to_json(value: object) -> str:
