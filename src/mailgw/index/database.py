@@ -128,12 +128,14 @@ class Index:
             db.executescript(f"""
                 PRAGMA cipher_log_level = NONE;
                 PRAGMA key = "x'{self._key.hex()}'";
+                PRAGMA cipher_hmac_algorithm = HMAC_SHA256;  -- Most processors have it built in.
+                PRAGMA cipher_page_size = 16384;  -- Most messages then need no overflow page.
                 PRAGMA journal_mode = WAL;
                 PRAGMA synchronous = NORMAL;
                 PRAGMA temp_store = MEMORY;  -- Temporary files would not be encrypted.
                 PRAGMA cache_size = -{_CACHE_KIB};
                 PRAGMA soft_heap_limit = {_ALL_CACHES_BYTES};
-                PRAGMA wal_autocheckpoint = 10000;
+                PRAGMA wal_autocheckpoint = 4000;
                 PRAGMA journal_size_limit = {16 * 2**20};
                 CREATE TEMP TABLE hidden (content INTEGER PRIMARY KEY);
             """)

@@ -12,6 +12,7 @@ from mailgw.model.query import Related
 
 # Not yet indexed, and not known to be excluded mail.
 WAITING = "message IS NULL AND (hidden_as IS NULL OR hidden_as NOT IN hidden)"
+_BY_KEY = f"id >> {SERIAL_BITS} = ?1 AND identity = ?2"
 
 
 class Waiting(NamedTuple):
@@ -25,19 +26,26 @@ class Waiting(NamedTuple):
     familiar: bool
 
 
+class Key(NamedTuple):
+    """Names a message in the index. All its labels and copies share one arrival time."""
+
+    arrival: int
+    identity: Identity
+
+
 @dataclass(frozen=True)
 class Findings:
     """What downloading some waiting mail has shown."""
 
     rows: Sequence[Row] = ()
-    identities: Mapping[Waiting, Identity] = field(default_factory=dict)
+    keys: Mapping[Waiting, Key] = field(default_factory=dict)
     vanished: Sequence[Waiting] = ()
     downloaded_bytes: int = 0
 
     def __add__(self, other: "Findings") -> "Findings":
         return Findings(
             [*self.rows, *other.rows],
-            {**self.identities, **other.identities},
+            {**self.keys, **other.keys},
             [*self.vanished, *other.vanished],
             self.downloaded_bytes + other.downloaded_bytes,
         )
@@ -76,23 +84,22 @@ def count(db: Connection) -> int:
     return int(db.execute(sql).fetchone()[0])
 
 
-def unknown(db: Connection, identities: Iterable[Identity]) -> set[Identity]:
+def unknown(db: Connection, keys: Iterable[Key]) -> set[Key]:
     """Those that are neither indexed nor hidden, and so have to be downloaded."""
-    sql = "SELECT 1 FROM messages WHERE identity = ? UNION SELECT 1 FROM hidden WHERE content = ?"
-    return {one for one in identities if not db.execute(sql, one).fetchall()}
+    sql = f"SELECT 1 FROM messages WHERE {_BY_KEY} UNION SELECT 1 FROM hidden WHERE content = ?3"
+    return {one for one in keys if not db.execute(sql, (one.arrival, *one.identity)).fetchall()}
 
 
 def store(db: Connection, found: Findings) -> None:
-    new = unknown(db, (row.identity for row in found.rows))
-    distinct = {row.identity.message: row for row in found.rows if row.identity in new}
+    distinct = {Key(row.arrival, row.identity): row for row in found.rows}
     # FTS5 writes a segment whenever an id is lower than the one before.
-    _insert(db, sorted(distinct.values(), key=lambda row: row.arrival))
+    _insert(db, [distinct[key] for key in sorted(unknown(db, distinct))])
     db.executemany(
-        """UPDATE places SET
-               (message, sender) = (SELECT id, sender FROM messages WHERE identity = ?1),
-               hidden_as = (SELECT content FROM hidden WHERE content = ?2)
-           WHERE mailbox = ?3 AND uid = ?4""",
-        ((*identity, place.mailbox, place.uid) for place, identity in found.identities.items()),
+        f"""UPDATE places SET
+                (message, sender) = (SELECT id, sender FROM messages WHERE {_BY_KEY}),
+                hidden_as = (SELECT content FROM hidden WHERE content = ?3)
+            WHERE mailbox = ?4 AND uid = ?5""",
+        ((key.arrival, *key.identity, one.mailbox, one.uid) for one, key in found.keys.items()),
     )
     for place in found.vanished:
         sql = "DELETE FROM places WHERE mailbox = ? AND uid = ?"
@@ -122,7 +129,8 @@ def conceal(db: Connection, hidden: Collection[int]) -> None:
     db.executemany(sql, exposed)
     _erase(db, [number for _, number in exposed])
     if exposed:
-        db.execute("INSERT INTO words (words) VALUES ('optimize')")  # Drops the deleted words.
+        for table in ("words", "links"):  # Until then, deleted words are only marked.
+            db.execute(f"INSERT INTO {table} ({table}) VALUES ('optimize')")
 
 
 def erase_strays(db: Connection, limit: int) -> bool:
@@ -158,8 +166,8 @@ def _insert(db: Connection, rows: Sequence[Row]) -> None:
         ((details, row.envelope, row.content) for _, details, row in numbered),
     )
     db.executemany(
-        "INSERT OR IGNORE INTO links VALUES (?, ?)",
-        ((link, number) for number, _, row in numbered for link in row.links),
+        "INSERT INTO links (rowid, digests) VALUES (?, ?)",
+        ((number, " ".join(map(str, row.links))) for number, _, row in numbered),
     )
     names = ", ".join(f'"{name}"' for name in COLUMNS)
     db.executemany(
@@ -177,12 +185,11 @@ def links_of_message(db: Connection, number: int) -> tuple[int, ...]:
 
 def _erase(db: Connection, numbers: Sequence[int]) -> None:
     for number in numbers:
-        links = ((link, number) for link in links_of_message(db, number))
-        db.executemany("DELETE FROM links WHERE link = ? AND message = ?", list(links))
         sql = "DELETE FROM messages WHERE id = ? RETURNING details"
         for details in db.execute(sql, [number]).fetchall():
             db.execute("DELETE FROM details WHERE id = ?", details)
             db.execute("DELETE FROM words WHERE rowid = ?", [number])
+            db.execute("DELETE FROM links WHERE rowid = ?", [number])
 
 
 def _today() -> int:

@@ -31,7 +31,7 @@ CREATE INDEX places_deleted ON places (mailbox) WHERE flags & 8;
 -- An id is the arrival time shifted left, so every index above is also in order of time.
 CREATE TABLE messages (
     id INTEGER PRIMARY KEY,
-    identity INTEGER NOT NULL UNIQUE,
+    identity INTEGER NOT NULL,
     content INTEGER NOT NULL,
     size INTEGER NOT NULL,
     attachments INTEGER NOT NULL,
@@ -39,13 +39,17 @@ CREATE TABLE messages (
     list_id TEXT NOT NULL,
     details INTEGER NOT NULL
 );
+-- By second first, so that a commit touches few pages however large the index is.
+CREATE UNIQUE INDEX messages_by_identity ON messages (id >> 20, identity);
 
 -- Kept apart, so that no search reads through bodies.
 CREATE TABLE details (id INTEGER PRIMARY KEY, envelope TEXT NOT NULL, content TEXT NOT NULL);
 
 -- A digest of the message's own Message-ID and of each that it refers to, or Gmail's thread id.
-CREATE TABLE links (link INTEGER NOT NULL, message INTEGER NOT NULL, PRIMARY KEY (link, message))
-    WITHOUT ROWID;
+-- In a plain table, each would rewrite a page of its own. FTS5 appends them.
+CREATE VIRTUAL TABLE links USING fts5(
+    digests, content = '', contentless_delete = 1, detail = none, tokenize = 'ascii'
+);
 
 -- The text arrives folded (model/words.py), so the simplest tokenizer does.
 CREATE VIRTUAL TABLE words USING fts5(

@@ -158,8 +158,8 @@ def _thread(db: Connection, search: Search, ids: Mapping[bytes, int]) -> Iterabl
     links = set(rows.links_of(related))
     while links and len(members) < _MAX_THREAD:
         followed |= links
-        sql = f"SELECT message FROM links WHERE link IN ({','.join(map(str, links))})"
-        linked = {number for (number,) in db.execute(sql)} - members
+        sql = "SELECT rowid FROM links(?)"
+        linked = {number for link in links for (number,) in db.execute(sql, [str(link)])} - members
         shown = Compiled(replace(search, query=q.EVERYTHING), ids, linked)
         sql = f"SELECT DISTINCT p.message FROM {shown.source} WHERE {shown.condition}"
         joined = [number for (number,) in db.execute(f"{sql} LIMIT {_MAX_THREAD}")]

@@ -18,11 +18,11 @@ from mailgw.model.errors import LimitExceeded, MailgwError, ServerRefused
 
 # Raw mail is large, so it moves in small batches.
 BATCH_MESSAGES = 400
-# A commit rewrites a page of each tree for nearly every message, so it waits for several batches.
+# A commit rewrites many pages and adds a segment of words, so it waits for several batches.
 _COMMIT_MESSAGES = 2400
 _COMMIT_SECONDS = 3
 # Each window opens every mailbox again, which is slow where they are large. So windows grow.
-_FIRST_WINDOW, _LARGEST_WINDOW = 5000, 40_000
+_FIRST_WINDOW, _LARGEST_WINDOW = 5000, 60_000
 # The rest of a provider's daily download limit is left to the user's calls and mail apps.
 SHARE_OF_DAILY_LIMIT = 0.4
 
@@ -85,7 +85,7 @@ class Pass:
         size, last = _FIRST_WINDOW, None
         earlier = await self._index.read(messages.downloaded_today)
         while window := await self._index.read(messages.waiting, size, last):
-            size, last = min(2 * size, _LARGEST_WINDOW), window[-1]
+            size, last = min(4 * size, _LARGEST_WINDOW), window[-1]
             for batch in in_batches(window, BATCH_MESSAGES):
                 if allowance and earlier + self._downloaded_bytes > allowance:
                     raise LimitExceeded(
@@ -101,7 +101,7 @@ class Pass:
         self._parsing.append(asyncio.create_task(self._parse(batch)))
         await self._collect(leaving=WORKERS + 1)
         is_due = time.monotonic() > self._stored_at + _COMMIT_SECONDS
-        if is_due or len(self._parsed.identities) >= _COMMIT_MESSAGES:
+        if is_due or len(self._parsed.keys) >= _COMMIT_MESSAGES:
             await self._start_storing()
 
     async def _parse(self, batch: Batch) -> Findings:

@@ -1,5 +1,6 @@
 """Downloads the text of mail that waits to be indexed, once for each message."""
 
+import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,12 +9,11 @@ from functools import cached_property
 from mailgw.imap.replies import FetchItems
 from mailgw.index import messages
 from mailgw.index.database import Index
-from mailgw.index.messages import Findings, Waiting
+from mailgw.index.messages import Findings, Key, Waiting
 from mailgw.index.rows import Row
 from mailgw.mailstore import envelopes
 from mailgw.mailstore.download import fetch_for_reading
 from mailgw.mailstore.session import MailboxesChanged, Session
-from mailgw.model.mail import Identity
 from mailgw.model.mailbox import Place, Semantics
 
 # Up to this size a message has little but headers and text, and asking for parts would cost more.
@@ -27,7 +27,7 @@ class Batch:
     semantics: Semantics
     downloaded: dict[Waiting, FetchItems]
     # Labels and copies of mail that is indexed, hidden, or downloaded through another place.
-    recognised: dict[Waiting, Identity]
+    recognised: dict[Waiting, Key]
     vanished: list[Waiting]
 
     @property
@@ -40,8 +40,9 @@ class Batch:
 
     def findings(self, rows: Sequence[Row]) -> Findings:
         """`rows` are made from `mail`, in its order."""
-        identities = {one: row.identity for one, row in zip(self.downloaded, rows, strict=True)}
-        return Findings(rows, self.recognised | identities, self.vanished, self.size)
+        keys = (Key(row.arrival, row.identity) for row in rows)
+        downloaded = dict(zip(self.downloaded, keys, strict=True))
+        return Findings(rows, self.recognised | downloaded, self.vanished, self.size)
 
 
 def in_batches(waiting: Sequence[Waiting], most: int) -> Iterator[list[Waiting]]:
@@ -49,17 +50,24 @@ def in_batches(waiting: Sequence[Waiting], most: int) -> Iterator[list[Waiting]]
     copies = defaultdict(list)
     for one in waiting:
         copies[one.arrival, one.size].append(one)
-    batch, size = list[Waiting](), 0
-    for group in sorted(copies.values(), key=lambda group: group[0].mailbox):
-        for number, one in enumerate(group):
-            if len(batch) >= 2 * most or (
-                not number and (len(batch) >= most or size > _BATCH_BYTES)
-            ):
-                yield batch
-                batch, size = [], 0
-            batch.append(one)
-            size += min(one.size, _BATCH_BYTES // 32)  # Of large mail, only the text is fetched.
+    batch, size, is_rest = list[Waiting](), 0, False
+    for _, alike in itertools.groupby(sorted(copies.values(), key=_homes), _homes):
+        if is_rest:  # By itself, the rest of a mailbox is fetched without opening that again.
+            yield batch
+            batch, size, is_rest = [], 0, False
+        for group in alike:
+            for number, one in enumerate(group):
+                is_full = len(batch) >= most or size > _BATCH_BYTES
+                if len(batch) >= 2 * most or (is_full and not number):
+                    yield batch
+                    batch, size, is_rest = [], 0, len(group) == 1
+                batch.append(one)
+                size += min(one.size, _BATCH_BYTES // 32)  # Of large mail, only text is fetched.
     yield batch
+
+
+def _homes(copies: Sequence[Waiting]) -> tuple[int, list[int]]:
+    return len(copies), [one.mailbox for one in copies]
 
 
 async def download_batch(index: Index, waiting: Sequence[Waiting], session: Session) -> Batch:
@@ -77,15 +85,20 @@ async def download_batch(index: Index, waiting: Sequence[Waiting], session: Sess
         for place, one in places.items()
         if one.familiar or stamps[one.arrival, one.size] > 1 or session.directory.excluded
     ]
-    named = await envelopes.fetch(session, {envelopes.identity_items(session): doubtful})
-    identities = {
-        place: envelopes.identity_of(semantics, items, envelopes.headers_of(items))
+    named = await envelopes.fetch(
+        session, {envelopes.identity_items(session): doubtful}, in_place=True
+    )
+    keys = {
+        place: Key(
+            envelopes.stamp_of(items).arrival,
+            envelopes.identity_of(semantics, items, envelopes.headers_of(items)),
+        )
         for place, items in named.items()
     }
-    unknown = await index.read(messages.unknown, set(identities.values())) if identities else set()
+    unknown = await index.read(messages.unknown, set(keys.values())) if keys else set()
     # From the place that is last in rank, which on Gmail and Bridge is always All Mail.
-    by_rank = sorted(identities, key=lambda place: place.mailbox.rank)
-    sources = {identities[place]: place for place in by_rank if identities[place] in unknown}
+    by_rank = sorted(keys, key=lambda place: place.mailbox.rank)
+    sources = {keys[place]: place for place in by_rank if keys[place] in unknown}
     wanted = [*(places.keys() - doubtful), *sources.values()]
     fetched = await fetch_for_reading(
         session,
@@ -103,7 +116,7 @@ async def download_batch(index: Index, waiting: Sequence[Waiting], session: Sess
     return Batch(
         semantics,
         downloaded={places[place]: items for place, items in fetched.items()},
-        recognised={places[place]: identity for place, identity in identities.items()},
+        recognised={places[place]: key for place, key in keys.items()},
         vanished=[
             one for place, one in places.items() if place not in fetched and place not in named
         ],
