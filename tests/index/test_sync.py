@@ -224,7 +224,7 @@ async def test_a_full_disk_leaves_the_server_to_answer(user, connect, monkeypatc
 
     def with_little_room(index):
         db = open_database(index)
-        db.execute("PRAGMA max_page_count = 25")  # SQLite then fails as it does on a full disk.
+        db.execute("PRAGMA max_page_count = 1")  # It cannot grow, as on a full disk.
         return db
 
     monkeypatch.setattr(Index, "_connect", with_little_room)
