@@ -48,3 +48,13 @@ def test_the_fetched_fields_give_the_envelope_of_the_whole_message(dovecot_user,
         for headers in (headers_of(items), Headers.parse(raw))
     )
     assert listed == whole
+
+
+def test_the_declared_charset_has_no_part_in_an_identity():
+    subject = "Subject: Płatność\r\n".encode("iso-8859-2")
+    declared = subject + b"Content-Type: text/plain; charset=iso-8859-2\r\n"
+    bare, whole = (
+        envelope_of(Semantics.FOLDERS, {}, Headers.parse(raw), 0) for raw in (subject, declared)
+    )
+    assert bare.subject != whole.subject == "Płatność"
+    assert bare.identity == whole.identity

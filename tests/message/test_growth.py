@@ -12,7 +12,7 @@ from mailgw.message.html.selectors import Matcher
 from mailgw.message.outline import structure
 from mailgw.message.parts import parse
 from mailgw.model.errors import LimitExceeded
-from tests.message.mail import html, multipart, part, text_of
+from tests.message.mail import html, multipart, part, plain, text_of
 
 PAGE = (
     "<div class='a b' title='x > y'><p id=p><b>1</b> and <i>2</i><b>3</b><u>4</u><b>5</b></p>"
@@ -66,7 +66,7 @@ def test_a_time_zone_that_changes_every_second():
         "TZOFFSETFROM:+0100\nTZOFFSETTO:+0200\nRRULE:FREQ=SECONDLY\nEND:STANDARD\nEND:VTIMEZONE\n"
         "BEGIN:VEVENT\nDTSTART;TZID=Z:20250101T000000\nEND:VEVENT\nEND:VCALENDAR\n"
     )
-    assert text.startswith("[This calendar data is damaged")
+    assert text.startswith("[This calendar's time zones have too many rules")
 
 
 def test_rules_and_shortened_picture_links_leave_no_debris():
@@ -126,8 +126,13 @@ def test_only_so_many_calendars_are_read():
 )
 def test_many_parts_share_the_limits_of_one(page):
     assert "x" in text_of(html(page))
+    message = parse(multipart("mixed", *[html(page)] * 200, plain("My own note")))
+    shown = body.render(message)
+    assert "html view" in shown.problem
+    assert shown.text.startswith("x")
+    assert shown.text.endswith("[Part 200 is past a limit, and was not read.]\n\nMy own note")
     with pytest.raises(LimitExceeded, match="html view"):
-        text_of(multipart("mixed", *[html(page)] * 200))
+        body.pieces(message)
 
 
 def test_styles_are_not_kept_for_ever(monkeypatch):
@@ -144,10 +149,10 @@ def test_calendars_share_their_zone_rules_and_a_far_date_gets_no_offset():
         "RRULE:FREQ=YEARLY;BYMONTH=3;BYDAY=-1SU\nEND:STANDARD\n"
     )
     event = (
-        f"BEGIN:VCALENDAR\nBEGIN:VTIMEZONE\nTZID:Z\n{rule * 20}END:VTIMEZONE\nBEGIN:VEVENT\n"
+        f"BEGIN:VCALENDAR\nBEGIN:VTIMEZONE\nTZID:Z\n{rule * 30}END:VTIMEZONE\nBEGIN:VEVENT\n"
         "DTSTART;TZID=Z:99990101T000000\nEND:VEVENT\nEND:VCALENDAR\n"
     )
     text = text_of(multipart("mixed", *[part("text/calendar", event)] * 2))
     first, second = text.split("\n\n")[:2]
     assert first.endswith("9999-01-01 00:00 (unknown time zone Z)")
-    assert second.startswith("[This calendar data is damaged")
+    assert second.startswith("[This calendar's time zones have too many rules")

@@ -9,7 +9,7 @@ import pytest
 
 from mailgw.mailstore import store
 from tests.assistant import MAILGW, variables
-from tests.mail import put, state_of, subjects_in
+from tests.mail import SEEN, move, put, set_flags, state_of, subjects_in
 from tests.rig.tap import Answer, Overrun, Tap
 
 
@@ -150,3 +150,19 @@ async def test_a_move_that_the_server_finishes_late_can_be_undone(user, connect)
             assert "may still" in result["failed"][0]["reason"]
         await assistant.call("undo", undo_id=result["undo_id"])
     assert state_of(user) == before
+
+
+@pytest.mark.servers("gluon", "gmail", "dovecot")
+async def test_a_flag_that_another_app_sets_meanwhile_is_not_claimed(user, connect):
+    uid, filed = put(user, "one"), user.folder("Filed")
+
+    def read_and_file(_command):
+        set_flags(user, "INBOX", uid, SEEN)
+        move(user, "INBOX", uid, filed)
+
+    with Tap(user.server) as tap:
+        assistant = await connect(user.via(tap))
+        ref = await assistant.ref("one")
+        tap.on("^SELECT", read_and_file)
+        result = await assistant.call("flag_messages", refs=[ref], flag="read")
+    assert (result["changed"], result.get("undo_id")) == (0, None)

@@ -82,3 +82,13 @@ async def test_the_only_copy_stays_and_the_doubt_ends(assistant, user, late, mon
     monkeypatch.setattr(storing, "DOUBT_SECONDS", 0)
     assert await subjects_after_another_draft(assistant, user) == ["Once"]
     assert not appends.repeated(state)
+
+
+@pytest.mark.servers("gluon")
+async def test_a_call_that_names_the_spare_can_use_it(assistant, user, late):
+    draft = await assistant.call("create_draft", to=[BOB], subject="Once")
+    late.finish()
+    listed = (await assistant.call("list_messages", mailbox="drafts"))["messages"]
+    (spare,) = (one["ref"] for one in listed if one["ref"] != draft["ref"])
+    await assistant.call("create_draft", replace_ref=spare, to=[BOB], subject="Reworded")
+    assert "Reworded" in [one.subject for one in held(user, "drafts")]

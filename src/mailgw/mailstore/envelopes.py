@@ -186,7 +186,8 @@ def _identity(
     if isinstance(own_id, int):
         return Identity(own_id % 2**63, own_id % 2**63)
     arrival, size = stamp
-    name = message_id or "\n".join(map(headers.get, ("from", "subject", "date")))
+    # Journals hold identities that were made without Content-Type, so it must have no say.
+    name = message_id or "\n".join(map(headers.without_charset().get, ("from", "subject", "date")))
     return Identity(digest(f"{arrival} {size} {name}", 63), digest(f"{size} {name}", 63))
 
 

@@ -15,6 +15,7 @@ from mailgw.message.html import Anchor, read_html
 from mailgw.message.invisible import strip_invisible
 from mailgw.message.parts import Message, Part, parse
 from mailgw.message.words import decode_words
+from mailgw.model.errors import LimitExceeded
 
 MAX_CALENDARS = 20  # Each may define time zones, which take long to work out.
 _TOO_MANY_CALENDARS = (
@@ -46,6 +47,7 @@ class Body(NamedTuple):
     text: str
     hidden_text_dropped: bool = False
     encrypted: bool = False
+    problem: str = ""
 
 
 class Piece(NamedTuple):
@@ -56,18 +58,23 @@ class Piece(NamedTuple):
     encrypted: bool = False
     html: str | None = None
     anchors: tuple[Anchor, ...] = ()
-    is_calendar: bool = False  # The text is still iCalendar data, which `pieces` words.
+    is_calendar: bool = False  # The text is still iCalendar data, which is worded last.
+    problem: str = ""  # Why the text is only a note that the part was not read.
 
 
 def render(message: Message) -> Body:
-    """Raises only LimitExceeded."""
-    texts, hidden, encrypted = [], False, False
-    for piece in pieces(message):
+    """Raises only LimitExceeded, and not for a part that leaves others to read."""
+    texts, hidden, encrypted, problem = [], False, False, ""
+    found = _readable_pieces(message)
+    for piece in found:
+        problem = problem or piece.problem
         if piece.text:
             texts.append(piece.text)
         hidden |= piece.hidden_text_dropped
         encrypted |= piece.encrypted
-    return Body("\n\n".join(texts), hidden, encrypted)
+    if problem and all(piece.problem or not piece.text for piece in found):
+        raise LimitExceeded(problem)
+    return Body("\n\n".join(texts), hidden, encrypted, problem)
 
 
 @one_budget
@@ -81,8 +88,16 @@ def html_source(message: Message) -> str | None:
     return "\n".join(sources) if sources else None
 
 
-@one_budget
 def pieces(message: Message) -> list[Piece]:
+    """Every part's, or LimitExceeded."""
+    found = _readable_pieces(message)
+    if problem := next((piece.problem for piece in found if piece.problem), ""):
+        raise LimitExceeded(problem)
+    return found
+
+
+@one_budget
+def _readable_pieces(message: Message) -> list[Piece]:
     found = []
     calendars: list[str] = []
     for piece in _root(message.root, 0):
@@ -178,7 +193,11 @@ def _leaf(part: Part) -> Piece:
     if part.filename and ("%PDF-" in text[:16] or "\0" in text[:1024]):
         return Piece("")  # A file that a script declared as text.
     if kind == "text/html":
-        page = read_html(text, shorten_links=True)
+        try:
+            page = read_html(text, shorten_links=True)
+        except LimitExceeded as error:
+            note = f"[Part {part.section} is past a limit, and was not read.]"
+            return Piece(note, problem=str(error))
         seen, encrypted = _without_ciphertext(page.text)
         return Piece(seen, page.hidden_text_dropped, encrypted, text, page.anchors)
     text, hidden = strip_invisible(unix_lines(text))

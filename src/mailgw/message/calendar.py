@@ -10,6 +10,7 @@ from zoneinfo import available_timezones
 from mailgw.message.addresses import Address
 from mailgw.message.budget import spent
 from mailgw.message.invisible import one_line, strip_invisible
+from mailgw.model.errors import LimitExceeded
 
 _TITLES = {
     "REQUEST": "Invitation",
@@ -18,7 +19,7 @@ _TITLES = {
     "COUNTER": "Proposed new time",
 }
 _ANSWERS = ("ACCEPTED", "DECLINED", "TENTATIVE", "DELEGATED")
-MAX_ZONE_RULES = 24  # In zones that the calendar defines itself. Outlook writes two for each.
+MAX_ZONE_RULES = 48  # In the zones that a message's calendars define. Outlook writes two for each.
 _ONCE_A_YEAR = re.compile(
     r"FREQ=YEARLY(?:;(?:UNTIL=\w+|(?:COUNT|INTERVAL|BYMONTH|BYHOUR|BYMINUTE|BYSECOND)=\d+|WKST=\w+"
     r"|BYDAY=[+-]?[1-5]?[A-Z]{2}|BYSETPOS=-?\d|BY(?:MONTH|YEAR)DAY=-?\d+(?:,-?\d+){0,6}))*"
@@ -29,6 +30,7 @@ _UNREADABLE = "[This calendar data is damaged, so it is shown as it was written.
 
 
 def calendar_to_text(text: str) -> str:
+    note = _UNREADABLE
     try:
         entries = [
             _entry(component, str(calendar.get("method", "")).upper())
@@ -36,10 +38,12 @@ def calendar_to_text(text: str) -> str:
             for component in calendar.walk()
             if component.name in ("VEVENT", "VTODO", "VJOURNAL")
         ]
+    except LimitExceeded as error:
+        entries, note = [], f"[{error}]"
     except Exception:  # icalendar and dateutil raise many kinds on damaged data.
         entries = []
     if not entries and text.strip():
-        entries = [_UNREADABLE, re.sub(r"\r?\n[ \t]", "", text).strip()]
+        entries = [note, re.sub(r"\r?\n[ \t]", "", text).strip()]
     return strip_invisible("\n\n".join(entries))[0]
 
 
@@ -62,7 +66,10 @@ def _parse(text: str) -> list[Any]:
     budget = spent()
     budget.zone_rules += len(rules)
     if budget.zone_rules > MAX_ZONE_RULES or not all(map(_ONCE_A_YEAR.fullmatch, rules)):
-        raise ValueError("Finding an offset in this time zone could take hours.")
+        # Finding an offset in such a zone could take hours.
+        raise LimitExceeded(
+            "This calendar's time zones have too many rules, so it is shown as it was written."
+        )
     return list(calendars)
 
 

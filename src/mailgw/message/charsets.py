@@ -56,7 +56,7 @@ _META_CHARSET = re.compile(
 _ASCII_RUN = re.compile(r"[\x00-\x7f]+")
 _SAMPLE_BYTES = 512
 _ASCII_SUPERSETS = (None, "utf-8", "cp1252")  # Most mail, which needs no further look.
-_ESCAPE = 0x1B  # Shifts ISO 2022 out of ASCII.
+ESCAPE = 0x1B  # Shifts ISO 2022 out of ASCII.
 
 MAX_GUESSES = 100  # A guess takes a thousand times as long as reading a word does.
 
@@ -64,7 +64,7 @@ MAX_GUESSES = 100  # A guess takes a thousand times as long as reading a word do
 def decode_text(data: bytes, declared: str | None) -> str:
     """Never fails. A label is believed unless the bytes themselves contradict it."""
     codec = _codec(declared or "")
-    if codec in _ASCII_SUPERSETS and data.isascii() and (codec or _ESCAPE not in data):
+    if codec in _ASCII_SUPERSETS and data.isascii() and (codec or ESCAPE not in data):
         return data.decode()
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and codec != "utf-32":
         return data.decode("utf-16", "replace")

@@ -13,4 +13,4 @@ def content_of(message: Message) -> Content:
         body = render(message)
     except LimitExceeded as error:
         return Content("", files, problem=str(error))
-    return Content(body.text, files, body.hidden_text_dropped, body.encrypted)
+    return Content(body.text, files, body.hidden_text_dropped, body.encrypted, body.problem)

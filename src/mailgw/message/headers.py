@@ -7,7 +7,7 @@ from functools import cached_property
 
 from mailgw.message.addresses import Address, parse_addresses
 from mailgw.message.budget import one_budget
-from mailgw.message.charsets import decode_text
+from mailgw.message.charsets import ESCAPE, decode_text
 from mailgw.message.dates import written_date
 from mailgw.message.invisible import one_line
 from mailgw.message.words import decode_words
@@ -25,7 +25,6 @@ _FIELD = re.compile(rb"\n([!-9;-~]++)" + _VALUE)
 _USUAL_FIELD = re.compile(rb"\n(%b)" % "|".join(sorted(_USUAL)).encode() + _VALUE)
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 _CHARSET = re.compile(rb'\ncontent-type:(?:[^\n]|\n[ \t]){0,200}?charset="?([\w-]+)', re.IGNORECASE)
-_ESCAPE = 0x1B
 _BRACKETED = re.compile(r"<[^<>]+>")
 _BRIDGE_DOMAIN = "@protonmail.internalid>"
 
@@ -71,6 +70,10 @@ class Headers:
     @one_budget
     def raw_items(self) -> list[tuple[str, str]]:
         return [(name.decode(), self._text(value)) for name, value in _FIELD.findall(self._block)]
+
+    def without_charset(self) -> "Headers":
+        """As they read where no Content-Type tells the charset of raw 8-bit text."""
+        return Headers(_CHARSET.sub(b"\nx:", self._block)[1:]) if self._charset else self
 
     def addresses(self, name: str) -> list[Address]:
         return parse_addresses(*self._values(name))
@@ -126,7 +129,7 @@ class Headers:
 
     def _text(self, value: bytes) -> str:
         value = value.translate(None, b"\r\n").strip()
-        if value.isascii() and _ESCAPE not in value:
+        if value.isascii() and ESCAPE not in value:
             return value.decode()
         return decode_text(value, self._charset)
 

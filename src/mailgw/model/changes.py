@@ -1,7 +1,7 @@
 """A change to one message, in the user's terms. It means the same on every provider.
 
-The journal stores these values as JSON, less their defaults, and its SQL reads some fields by name.
-So a field keeps its name and its default, and a new one needs a default.
+The journal stores these values as JSON, and its SQL reads some fields by name. So a field keeps its
+name, and a new one needs a default.
 """
 
 from dataclasses import dataclass, field

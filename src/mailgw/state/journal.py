@@ -193,7 +193,7 @@ def _format() -> TypeAdapter[Entry | MailboxEntry]:
 
 
 def _encoded(entry: Entry | MailboxEntry) -> str:
-    return _format().dump_json(entry, exclude_defaults=True).decode()
+    return _format().dump_json(entry).decode()
 
 
 def _decoded(rows: Iterable[sqlite3.Row]) -> dict[int, Entry | MailboxEntry]:

@@ -46,10 +46,11 @@ async def create_draft(gateway: Gateway, letter: Letter, replace_ref: str) -> Dr
     """The old draft goes to Trash only once the new one is stored."""
     opened = letters.account_for(gateway, letter, replace_ref)
     with letters.attempt(gateway, opened, "create_draft", Access.ORGANIZE):
-        await remove_spares(opened)
         old = None
-        if replace_ref:
+        if replace_ref:  # It may name a spare copy.
             old = (await opened.store.run(partial(open_draft, ref=Ref.parse(replace_ref)))).hit
+        else:
+            await remove_spares(opened)
         composed = await letters.write(gateway, opened, letter)
         warnings, undo_id = list(composed.warnings), ""
         if old is None:

@@ -38,8 +38,8 @@ async def send_message(gateway: Gateway, letter: Letter, draft_ref: str = "") ->
                 f"Account {opened.account.name} has no SMTP server, so it cannot send. Use "
                 "create_draft, or have the owner set `smtp_host`."
             )
-        await remove_spares(opened)
-        if not draft_ref:
+        if not draft_ref:  # One may name a spare copy.
+            await remove_spares(opened)
             composed = await letters.write(gateway, opened, letter)
             draft = drafts.standing_for(opened.state, composed.outgoing.fingerprint)
         elif letter != Letter(account=letter.account):

@@ -63,9 +63,11 @@ async def _between_fetches(
     replies = await writing.send(session, copies, commands)
     before, after = (_flags_beside(replies, item) for item in (b"INTERNALDATE", b"RFC822.SIZE"))
     spared = {uid for uid, flags in before.items() if DELETED in flags or (flag in flags) == value}
+    # What the first FETCH did not find had gone, unless that FETCH failed.
+    present = {one.uid for one in copies} if replies.failure else before.keys()
     return Flagging(
         replies,
-        {one.uid for one in copies} - spared,
+        present - spared,
         {uid for uid, flags in after.items() if DELETED not in flags and (flag in flags) == value},
     )
 
