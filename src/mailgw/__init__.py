@@ -1,3 +1,3 @@
 """An MCP gateway to IMAP and SMTP mailboxes. docs/architecture.md describes the layers."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -17,7 +17,7 @@ TRASHING = Entry(
     undoes=1,
     former_uid=4,
 )
-# As version 0.1.0 wrote them, with every field.
+# As version 0.1.0 wrote them.
 RELEASED = [
     r"""{"subject":{"identity":[9223372036854775807,4611686018427387905],"arrival":1700000000,
     "size":900,"stamp":7,"mailbox":"B\u00fc\"ro\\","uidvalidity":5,"uid":9,"digest":"ab"},
