@@ -41,3 +41,5 @@ def main() -> None:
     except MailgwError as error:
         print_error(str(error))
         sys.exit(1)
+    finally:
+        gc.freeze()  # Spares the exit its collections, which take longer than most calls.
