@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 DEMO_VENV ?= .venv-demo
 # Each worker starts its own servers, a JVM among them.
-PYTEST_ARGS ?= --numprocesses 3
+PYTEST_ARGS ?= --numprocesses 3 --dist worksteal
 
 # Any other value leaves docs/performance.md alone. See `make bench BENCH_ARGS=--help`.
 BENCH_ARGS ?= --write

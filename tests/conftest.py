@@ -21,6 +21,17 @@ def pytest_configure(config):
     if os.path.isdir("/dev/shm") and shutil.disk_usage("/dev/shm").free > 2 * 2**30:
         os.environ.setdefault("RIG_DATA", "/dev/shm")
     config.addinivalue_line("markers", "servers(*names): run `server` and `user` on these alone")
+    config.addinivalue_line("markers", "thorough: runs only with ALL_TESTS=1, as in CI")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not os.environ.get("ALL_TESTS"):
+        config.hook.pytest_deselected(items=[one for one in items if _is_thorough(one)])
+        items[:] = [one for one in items if not _is_thorough(one)]
+
+
+def _is_thorough(item):
+    return item.get_closest_marker("thorough") is not None
 
 
 def pytest_collection_finish():

@@ -9,6 +9,7 @@ import os
 import re
 from decimal import Decimal
 
+import pytest
 from reportlab.pdfgen.canvas import Canvas
 
 from tests.assistant import run_mailgw
@@ -17,6 +18,7 @@ from tests.rig import corpus
 from tests.rig.relay import Relay
 
 
+@pytest.mark.thorough
 async def test_fifty_thousand_messages_without_the_index(dovecot, connect):
     user = corpus.big_user(dovecot)
     with Relay(user.imap_port, delay=0.02) as relay:

@@ -1,20 +1,21 @@
 """The contract holds with the index off, half built and complete."""
 
-import os
-
 import pytest
 
 from mailgw.gateway import sync
 from mailgw.gateway.finding import lookup
 from tests.mail import day
 
-# CONTRACT_MATRIX=full, as in CI, runs every file on every server in every mode. Otherwise a server
+# ALL_TESTS=1, as in CI, runs every file on every server in every mode. Otherwise a server
 # that differs from `dovecot` in one way runs only the file about that, and only some use the index.
 _FILES = {"dovecot-starttls": "test_reading.py", "dovecot-nomove": "test_organizing.py"}
 _SERVERS = {
     "building": ("dovecot", "gluon"),
     "complete": ("dovecot", "dovecot-bare", "gluon", "gmail"),
 }
+# These use the index mostly to find their mail.
+_FEWER_SERVERS = {"building": (), "complete": ("dovecot", "gluon")}
+_LITTLE_INDEX = ("test_organizing.py", "test_reading.py", "test_watching.py")
 
 
 def _fail_on_index_errors(_indexer, error):
@@ -43,13 +44,13 @@ def index_mode(request, monkeypatch):
     return request.param
 
 
-def pytest_collection_modifyitems(items):
-    def is_needed(item):
-        params = item.callspec.params if hasattr(item, "callspec") else {}
-        servers = _SERVERS.get(params.get("index_mode"))
-        if servers is None and params.get("index_mode") == "off":
-            return _FILES.get(params.get("server"), item.path.name) == item.path.name
-        return not servers or params.get("server", servers[0]) in servers
-
-    if os.environ.get("CONTRACT_MATRIX") != "full":
-        items[:] = filter(is_needed, items)
+def pytest_itemcollected(item):
+    params = item.callspec.params if hasattr(item, "callspec") else {}
+    mode, server, file = params.get("index_mode", "off"), params.get("server"), item.path.name
+    if mode == "off":
+        is_core = _FILES.get(server, file) == file
+    else:
+        servers = _FEWER_SERVERS if file in _LITTLE_INDEX else _SERVERS
+        is_core = (server or "dovecot") in servers[mode]
+    if not is_core:
+        item.add_marker("thorough")

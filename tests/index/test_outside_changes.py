@@ -8,7 +8,7 @@ import pytest
 
 from tests.mail import ANSWERED, DELETED, FLAGGED, SEEN, add_label, move, put, set_flags, settle
 
-SEEDS = range(int(os.environ.get("OUTSIDE_SEEDS", "2")))
+SEEDS = range(int(os.environ.get("OUTSIDE_SEEDS", "2" if os.environ.get("ALL_TESTS") else "1")))
 WORDS = ["apple", "birch", "cedar", "dahlia"]
 STATES = {"read": SEEN, "starred": FLAGGED, "answered": ANSWERED}
 

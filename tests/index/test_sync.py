@@ -237,6 +237,7 @@ async def test_a_full_disk_leaves_the_server_to_answer(user, connect, monkeypatc
     assert (state["state"], "disk is full" in state["problem"]) == ("unavailable", True)
 
 
+@pytest.mark.thorough
 async def test_a_killed_sync_resumes(user, connect):
     fill(user, 8000)
     with Tap(user.server) as tap:

@@ -128,6 +128,7 @@ async def test_mail_newer_than_the_open_mailbox_is_changed_too(dovecot_user, con
     assert {one.flags for one in dovecot_user.messages()} == {(FLAGGED,)}
 
 
+@pytest.mark.thorough
 async def test_a_large_plan_reports_progress(dovecot_user, connect):
     user = dovecot_user
     user.deliver_all([letter(f"n{number}") for number in range(1100)])

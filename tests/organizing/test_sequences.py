@@ -7,7 +7,7 @@ import pytest
 
 from tests.mail import FLAGGED, SEEN, add_label, put, state_of
 
-SEEDS = range(int(os.environ.get("SEQUENCE_SEEDS", "2")))
+SEEDS = range(int(os.environ.get("SEQUENCE_SEEDS", "2" if os.environ.get("ALL_TESTS") else "1")))
 
 
 def fill(user, chance):

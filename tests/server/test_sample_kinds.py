@@ -7,7 +7,9 @@ from tests.message.mail import multipart, plain
 from tests.server.test_samples import differences
 
 
-@pytest.mark.parametrize("is_large", [False, True], ids=["small", "large"])
+@pytest.mark.parametrize(
+    "is_large", [False, pytest.param(True, marks=pytest.mark.thorough)], ids=["small", "large"]
+)
 async def test_each_kind_is_read(dovecot_user, connect, is_large):
     assistant = await connect(dovecot_user)
     wrong = {}
