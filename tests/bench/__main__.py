@@ -120,7 +120,7 @@ def main():
         outcomes = asyncio.run(measure_all(contenders, options))
         # Before the mailboxes are removed, which takes minutes for a large one.
         report, heading = Report(outcomes, contenders, options), conditions(contenders, options)
-        print(f"{heading}\n\n{report.markdown()}", flush=True)
+        print(f"{heading}\n\n{report.markdown()}\n\n{report.scaling()}", flush=True)
         if options.write:
             report.write(heading)
     ours = [who.key for who in contenders if not who.is_peer]

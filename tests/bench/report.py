@@ -1,7 +1,6 @@
 """Turns outcomes into the tables and the chart of docs/performance.md."""
 
 import math
-import re
 from html import escape
 from statistics import geometric_mean
 
@@ -13,7 +12,7 @@ PAGE = REPOSITORY / "docs" / "performance.md"
 CHART = PAGE.with_suffix(".svg")
 MEAN_TARGET = 5
 _TITLES = {task.key: task.title for task in TASKS} | {"start": "Start to tools/list"}
-_MARKED = re.compile(r"(<!-- bench:start -->\n).*(<!-- bench:end -->)", re.DOTALL)
+_TARGET_COLUMNS = ["Task", "Target", "Measured", "Met"]
 
 
 class Report:
@@ -25,19 +24,23 @@ class Report:
         self._options = options
 
     def markdown(self):
-        parts = [_table(["Task", "Target", "Measured", "Met"], self._targets())]
-        for server in ("dovecot", "gluon", "scaled"):
+        parts = [_table(_TARGET_COLUMNS, self._targets())]
+        for server in ("dovecot", "gluon"):
             contenders = [who for who in self._contenders if who.server == server]
             parts.append(self._times([who for who in contenders if not who.only]))
             parts.append(self._times([who for who in contenders if who.only]))
         return "\n\n".join(filter(None, parts))
 
+    def scaling(self):
+        return _table(_TARGET_COLUMNS, self._scaling_targets())
+
     def write(self, conditions):
+        """The figures on scaling stay unless this run has new ones."""
         CHART.write_text(chart(self.ratios()), encoding="utf-8")
         picture = f"![How many times as fast as the fastest peer mailgw is]({CHART.name})"
-        block = f"{conditions}\n\n{picture}\n\n{self.markdown()}\n"
-        text = _MARKED.sub(lambda found: found[1] + block + found[2], PAGE.read_text("utf-8"))
-        PAGE.write_text(text, encoding="utf-8")
+        _replace_block("bench", f"{conditions}\n\n{picture}\n\n{self.markdown()}")
+        if self._options.scale:
+            _replace_block("scaling", f"{conditions.partition(';')[0]}.\n\n{self.scaling()}")
 
     def ratios(self):
         """For each task that mailgw and a peer both did, the fastest peer's time over mailgw's."""
@@ -65,7 +68,6 @@ class Report:
             mean = geometric_mean(ratios.values())
             yield "Geometric mean of these", f"{MEAN_TARGET}x", f"{mean:.2f}x", mean >= MEAN_TARGET
         yield from self._own_targets()
-        yield from self._scaling_targets()
 
     def _own_targets(self):
         for key in ("thread", "count"):
@@ -135,6 +137,11 @@ class Report:
         most = max(self._get(task.key, who).megabytes or 0 for task in TASKS)
         figures = self._get("start", who).megabytes, most
         return " / ".join(f"{one:.0f}" if one else "-" for one in figures) if any(figures) else ""
+
+
+def _replace_block(name, block):
+    before, start, rest = PAGE.read_text("utf-8").partition(f"<!-- {name}:start -->\n")
+    PAGE.write_text(f"{before}{start}{block}\n{rest[rest.index(f'<!-- {name}:end') :]}", "utf-8")
 
 
 def describe(outcome):

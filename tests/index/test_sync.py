@@ -164,6 +164,24 @@ async def test_deleted_mail_leaves_the_index(user, connect):
         assert await held(assistant, f"SELECT * FROM {table}") == []
 
 
+async def test_the_background_sync_erases_mail_that_a_call_found_gone(user, connect, monkeypatch):
+    monkeypatch.setattr(sync, "_PAUSE_BEFORE_TIDYING", 0.05)
+    monkeypatch.setattr(sync, "_PAUSE_BETWEEN_SYNCS", 0)
+    assistant = await connect(user, in_background=True)
+    await finish(assistant)
+    await assistant.gateway.accounts[0].keep(sync.Indexer)._task
+    with user.imap() as client:
+        client.select_folder("INBOX")
+        client.delete_messages([1])
+        client.expunge()
+    assert await assistant.subjects("first") == []
+    for _ in range(600):
+        if not await held(assistant, "SELECT * FROM details"):
+            return
+        await asyncio.sleep(0.05)
+    pytest.fail("The message is still in the index.")
+
+
 async def test_the_daily_limit_pauses_the_sync_and_the_server_answers_for_the_rest(
     user, connect, monkeypatch
 ):

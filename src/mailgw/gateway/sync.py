@@ -26,6 +26,7 @@ _ACCOUNTS_AT_ONCE = 2
 # A keyring may be asking the user, and many accounts queue for scrypt. No call waits for that.
 _KEY_SECONDS = 2.0
 _PAUSE_BETWEEN_SYNCS = 2
+_PAUSE_BEFORE_TIDYING = 15
 _PAUSE_AFTER_FAILURE = 60
 _LOCK_POLL_SECONDS = 0.5
 _MAX_PASSES = 10
@@ -62,6 +63,7 @@ class Indexer:
         self._unusable_until = 0.0
         self._task: asyncio.Task[None] | None = None
         self._wanted = False
+        self._tidying: asyncio.TimerHandle | None = None
         self.problem = ""
         # Whether so much waits that a call need not try to catch up by itself.
         self.has_backlog = False
@@ -99,7 +101,20 @@ class Indexer:
         if self._opened.shared.in_background and self._index and idle:
             self._task = asyncio.create_task(self._in_background(), context=contextvars.Context())
 
+    def tidy_later(self) -> None:
+        """Erasing mail that has gone can wait, and would slow the calls that follow a move."""
+        if self._tidying:
+            return
+
+        def tidy() -> None:
+            self._tidying = None
+            self.wake()
+
+        self._tidying = asyncio.get_running_loop().call_later(_PAUSE_BEFORE_TIDYING, tidy)
+
     async def close(self) -> None:
+        if self._tidying:
+            self._tidying.cancel()
         for task in filter(None, (self._opening, self._task)):
             task.cancel()
             await asyncio.wait([task])

@@ -167,8 +167,10 @@ async def _answer(
     if not freshness.tracks_flags:
         await freshness.confirm_flags(await index.read(likely_places))
     value, since = await index.read_hiding(freshness.hidden, covered_answer)
-    if since or freshness.lost_places:
+    if since:
         indexer.wake()
+    elif freshness.lost_places:
+        indexer.tidy_later()
     return Indexed(value, search.narrowed(q.Not(q.Since(since))) if since else None, incomplete)
 
 
