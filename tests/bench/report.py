@@ -206,4 +206,5 @@ def _thousands(number):
 def _table(heading, rows):
     words = {True: "yes", False: "**no**", None: "not judged"}
     lines = [f"| {' | '.join(words.get(cell, cell) for cell in row)} |" for row in rows]
-    return lines and "\n".join([f"| {' | '.join(heading)} |", "|---" * len(heading) + "|", *lines])
+    top = [f"| {' | '.join(heading)} |", "|---" * len(heading) + "|"]
+    return "\n".join([*top, *lines]) if lines else ""

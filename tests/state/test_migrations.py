@@ -16,6 +16,7 @@ RELEASED = {
     "1-changes.sql": "fd05612f2eec2018",
     "1-cursors.sql": "1f24f008a7e7af7a",
     "1-sending.sql": "955ef444e2c2e83b",
+    "2-appends.sql": "d8dae437ec0f2a0d",
 }
 VERSION_1_ROWS = Path(__file__).with_name("version-1.sql")
 
