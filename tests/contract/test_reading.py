@@ -109,6 +109,19 @@ async def test_thread_is_whole_and_in_order_across_mailboxes(user, assistant):
     assert thread["messages"][5]["quotes_trimmed"] is True
 
 
+async def test_a_thread_has_the_words_that_follow_more_than_the_index_keeps(user, assistant):
+    log = [f"Line {number} of the log says that the pump is running." for number in range(1200)]
+    put(user, "Log", on=5, text="\n".join(log), message_id="<log@example.org>")
+    quoted = "".join(f"> {line}\n" for line in log)
+    put(user, "Re: Log", on=6, text=f"{quoted}\nStop it.", in_reply_to="<log@example.org>")
+    pasted = f'<p>Here:</p><img src="data:image/png;base64,{"A" * 2**20}"><p>It leaks.</p>'
+    put(user, "Re: Log", on=7, html=pasted, in_reply_to="<log@example.org>")
+    thread = await assistant.call("get_thread", ref=(await assistant.search("log"))[0]["ref"])
+    _, answer, picture = (one.get("text", "") for one in thread["messages"])
+    assert answer.endswith("Stop it.")
+    assert picture.endswith("It leaks.")
+
+
 async def test_refs_outlive_the_process_but_not_the_message(user, connect):
     folder = user.folder("Filed")
     uid = put(user, "moves")

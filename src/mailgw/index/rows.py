@@ -16,7 +16,8 @@ COLUMNS = ("subject", "from", "to", "cc", "list", "filename", "body")
 # A message's id is its arrival time shifted by this much, plus a serial number.
 SERIAL_BITS = 20
 
-# All of the text is searchable. This much of it is kept for snippets and threads.
+MAX_INDEXED_PART_BYTES = 2**20
+# All of that text is searchable. This much of it is kept for snippets and threads.
 _KEPT_CHARACTERS = 50_000
 _MOST_LINKS = 100
 _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False)
@@ -50,6 +51,7 @@ def row_of(envelope: Envelope, content: Content) -> Row:
         content.hidden_text_dropped,
         content.encrypted,
         content.problem,
+        content.is_abridged or len(content.text) > _KEPT_CHARACTERS,
     )
     is_ascii = content.text.isascii() and fields["filename"].isascii()
     return Row(

@@ -218,14 +218,17 @@ def hidden_by_provider(session: Session, mailboxes: Iterable[Mailbox]) -> list[s
 
 
 async def with_content(session: Session, hits: Sequence[Hit]) -> dict[Place, Hit]:
-    downloads = await download(
-        session,
-        {hit.place: hit.envelope.size <= SMALL_MESSAGE_BYTES for hit in hits if not hit.content},
-    )
-    return {
-        hit.place: hit if hit.content else replace(hit, content=downloads[hit.place].content())
+    """Leaves out the hits whose text had to be downloaded, and was gone."""
+    lacking = {
+        hit.place: hit.envelope.size <= SMALL_MESSAGE_BYTES
         for hit in hits
-        if hit.content or hit.place in downloads
+        if not hit.content or hit.content.is_abridged
+    }
+    downloads = await download(session, lacking)
+    return {
+        hit.place: replace(hit, content=found.content()) if found else hit
+        for hit in hits
+        if (found := downloads.get(hit.place)) or hit.place not in lacking
     }
 
 

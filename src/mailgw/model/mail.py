@@ -49,6 +49,8 @@ class Content:
     encrypted: bool = False
     # Why the text is missing or cut short.
     problem: str = ""
+    # The index holds only the start of this text. That does for a snippet, but not for reading.
+    is_abridged: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -131,6 +131,34 @@ async def a_chain_of_replies(bench, n):
         assert ("incomplete" in thread) == (numbers[-1] == n), thread.get("incomplete")
 
 
+@trial("index.searching:_MAX_THREAD", cpu_seconds=60)
+async def a_chain_in_the_index(bench, n):
+    """From its first message, the newest is reached last."""
+    assistant = await bench.connect(index="on")
+    ref = await bench.newest(assistant, note(0))
+    for numbers in (range(1, n), [n]):
+        bench.file(note(number, f"In-Reply-To: <{number - 1}@x>") for number in numbers)
+        await complete_index(assistant)
+        thread = await assistant.call("get_thread", ref=ref)
+        assert "The thread has over" in thread["incomplete"]
+        while "next_cursor" in thread:
+            thread = await assistant.call("get_thread", ref=ref, cursor=thread["next_cursor"])
+        assert thread["messages"][-1]["subject"] == f"n{n - 1}"
+
+
+@trial("index.rows:_MOST_LINKS")
+async def references_in_the_index(bench, n):
+    """The second reference is the only tie between two messages."""
+    assistant = await bench.connect(index="on")
+    for count in (n + 1, n + 2):
+        ref = await bench.newest(assistant, note(count))
+        ids = [f"<{count}.{number}@x>" for number in range(count)]
+        ids[1] = f"<{count}@x>"
+        bench.file([note(-count, "References: " + "\r\n ".join(ids))])
+        await complete_index(assistant)
+        assert (await assistant.call("get_thread", ref=ref))["total"] == 1 + (count == n + 1)
+
+
 @trial("gateway.reading.threads:_CHARACTERS_PER_MESSAGE")
 async def a_message_in_a_thread(bench, n):
     assistant = await bench.connect()
@@ -198,13 +226,22 @@ async def counting_others(bench, n):
     await _counted_in_the_index(bench, n, "is:unread")
 
 
-@trial("mailstore.indexing.filling:MAX_INDEXED_PART_BYTES")
+@trial("index.rows:MAX_INDEXED_PART_BYTES")
 async def an_indexed_part(bench, n):
     bench.file(note(size, text=lines(size, " quince")) for size in (n, n + 1))
     assistant = await bench.connect(index="on")
     await complete_index(assistant)
     assert await assistant.subjects("quince") == [f"n{n}"]
     assert await assistant.subjects("quinc") == [f"n{n + 1}", f"n{n}"]
+
+
+@trial("index.rows:_KEPT_CHARACTERS")
+async def text_kept_in_the_index(bench, n):
+    bench.file(note(size, text="a" * (size - 7) + " quince") for size in (n, n + 1))
+    assistant = await bench.connect(index="on")
+    await complete_index(assistant)
+    found = await assistant.search("quince", snippets=True)
+    assert ["quince" in one["snippet"] for one in found] == [False, True]
 
 
 @trial("mailstore.indexing.building:SHARE_OF_DAILY_LIMIT", cpu_seconds=60)

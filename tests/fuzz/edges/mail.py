@@ -159,6 +159,14 @@ def declarations(_, n):
     _page(n, lambda n: f"<style>p{{{'color:red;' * 100}}}</style>" + "<p>" * -(-n // 100))
 
 
+@trial("message.html.appearance:_MAX_VARIABLES")
+def variables(_, n):
+    for count in (n, n + 1):
+        others = "".join(f"--v{number}:0;" for number in range(count - 1))
+        page = f'<div style="--first:none;{others}"><p style="display:var(--first)">a</p></div>'
+        assert html_to_text(page) == "a" * (count > n)
+
+
 @trial("message.html.reader:_MAX_ALT")
 def a_pictures_text(_, n):
     for size in (n, n + 1):

@@ -8,13 +8,16 @@ import socket
 
 import pytest
 
+from mailgw.accounts.account import Endpoint
 from mailgw.accounts.config import load_accounts
+from mailgw.accounts.probe import probe
 from mailgw.gateway.setup.clients.catalog import CLIENTS
 from mailgw.gateway.setup.clients.install import install
 from mailgw.gateway.setup.clients.launch import Launch
 from mailgw.gateway.setup.discovery import lookups
 from mailgw.imap.replies import expand
 from mailgw.imap.responses import Framer
+from mailgw.model.errors import ConnectionFailed
 from tests.fuzz.edges.trial import notes, refuses_past, trial
 from tests.http_server import ACCEPT, INITIALIZE, PING, HttpServer, bearer, write_config
 from tests.rig import fence
@@ -93,6 +96,21 @@ def a_response(_, n):
 @trial("imap.replies:MAX_UIDS")
 def uids(_, n):
     refuses_past(n, "server", lambda n: expand(f"1:{n}"))
+
+
+@trial("accounts.probe:_MAX_REPLY_LINES")
+async def a_greeting(bench, n):
+    """This server ends the probe by offering no STARTTLS, once its greeting has been read."""
+    for count, outcome in [(n, "does not offer STARTTLS"), (n + 1, "did not answer as an SMTP")]:
+
+        def greet(_, writer, count=count):
+            writer.write(b"220-Hello\r\n" * (count - 1) + b"220 Ready\r\n250 Hi\r\n502 No\r\n")
+            bench.callback(writer.close)
+
+        server = await bench.enter_async_context(await asyncio.start_server(greet, LOOPBACK))
+        port = server.sockets[0].getsockname()[1]
+        with pytest.raises(ConnectionFailed, match=outcome):
+            await probe(Endpoint(service="smtp", host=LOOPBACK, port=port, security="starttls"))
 
 
 @trial("gateway.setup.discovery.lookups:MAX_DOCUMENT_BYTES")

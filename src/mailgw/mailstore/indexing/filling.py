@@ -10,7 +10,7 @@ from mailgw.imap.replies import FetchItems
 from mailgw.index import messages
 from mailgw.index.database import Index
 from mailgw.index.messages import Findings, Key, Waiting
-from mailgw.index.rows import Row
+from mailgw.index.rows import MAX_INDEXED_PART_BYTES, Row
 from mailgw.mailstore import envelopes
 from mailgw.mailstore.download import fetch_for_reading
 from mailgw.mailstore.session import MailboxesChanged, Session
@@ -18,7 +18,6 @@ from mailgw.model.mailbox import Place, Semantics
 
 # Up to this size a message has little but headers and text, and asking for parts would cost more.
 WHOLE_MESSAGE_BYTES = 16 * 1024
-MAX_INDEXED_PART_BYTES = 2**20
 _BATCH_BYTES = 4 * 2**20
 
 

@@ -9,9 +9,10 @@ import signal
 import threading
 from collections.abc import Sequence
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from dataclasses import replace
 
 from mailgw.imap.replies import FetchItems
-from mailgw.index.rows import Row, row_of
+from mailgw.index.rows import MAX_INDEXED_PART_BYTES, Row, row_of
 from mailgw.mailstore.download import assemble, header_in
 from mailgw.mailstore.envelopes import envelope_of
 from mailgw.message.headers import Headers
@@ -30,7 +31,11 @@ def rows_of(semantics: Semantics, downloaded: Sequence[FetchItems]) -> list[Row]
 def _row(semantics: Semantics, items: FetchItems) -> Row:
     try:
         mail = assemble(semantics, items)
-        return row_of(mail.envelope, mail.content())
+        content = mail.content()
+        sections = (one for one in items.values() if isinstance(one, bytes))
+        if max(map(len, sections), default=0) >= MAX_INDEXED_PART_BYTES:
+            content = replace(content, is_abridged=True)
+        return row_of(mail.envelope, content)
     except Exception:  # One message that defeats the parser must not stop the index for good.
         envelope = envelope_of(semantics, items, Headers.parse(header_in(items)), 0)
         return row_of(envelope, Content("", problem="mailgw could not read this message's text."))
