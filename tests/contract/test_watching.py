@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from mailgw.mailstore import lookout
-from tests.mail import DELETED, add_label, put, settle, state_of
+from tests.mail import DELETED, add_label, move, put, settle, state_of
 from tests.rig.letters import letter
 from tests.watching.support import poll, start_waiting, subjects, woken
 
@@ -95,6 +95,17 @@ async def test_own_changes_are_not_new_mail(user, assistant):
     await nothing_is_new()
     put(user, "real", folder)
     assert await poll(assistant, mailbox=folder) == ["real"]
+
+
+async def test_mail_that_another_app_brings_back_is_new(user, assistant):
+    folder = user.folder("Filed")
+    put(user, "task", on=1)
+    await poll(assistant, mailbox=folder)
+    await assistant.call("move_messages", refs=[await assistant.ref("task")], destination=folder)
+    assert await poll(assistant, mailbox=folder) == []
+    for source, target in [(folder, "INBOX"), ("INBOX", folder)]:
+        move(user, source, user.messages(source)[-1].uid, target)
+    assert await poll(assistant, mailbox=folder) == ["task"]
 
 
 async def test_mail_moved_away_and_back_before_a_poll_is_new_once(user, assistant):

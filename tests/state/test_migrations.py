@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from mailgw.model.changes import Verb
-from mailgw.state import appends, journal
+from mailgw.model.mail import Identity
+from mailgw.state import appends, journal, placements
 from mailgw.state.database import SCHEMA_VERSION, State, StateUnavailable
 
 RELEASED = {
@@ -17,6 +18,7 @@ RELEASED = {
     "1-cursors.sql": "1f24f008a7e7af7a",
     "1-sending.sql": "955ef444e2c2e83b",
     "2-appends.sql": "d8dae437ec0f2a0d",
+    "2-placements.sql": "b4fd183c096dae28",
 }
 VERSION_1_ROWS = Path(__file__).with_name("version-1.sql")
 
@@ -50,6 +52,8 @@ async def test_version_1_opens_whole(tmp_path):
     } == before
     assert state.rows("PRAGMA user_version")[0][0] == SCHEMA_VERSION
     assert appends.repeated(state) == []
+    mailbox, content, _ = before["placements"][0]
+    assert placements.was_placed(state, mailbox, Identity(0, content), uidvalidity=1, uid=9)
     changes = state.rows("SELECT id FROM changes ORDER BY time")
     steps = [one.step for (id_,) in changes for one in journal.still_to_undo(state, id_).values()]
     assert [(one.verb, one.target) for one in steps] == [(Verb.FLAG, ""), (Verb.MOVE, "Filed")]

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from tests.mail import put, settle
+from tests.mail import move, put, settle
 from tests.rig.letters import letter
 from tests.rig.relay import Relay
 from tests.rig.tap import Tap
@@ -88,6 +88,18 @@ async def test_a_failed_poll_loses_nothing(user, connect):
         tap.cut("^UID FETCH", times=2)
         await assistant.error("poll_mailbox")
         assert await poll(assistant) == ["one"]
+
+
+async def test_a_refused_move_does_not_hide_the_same_move_by_another_app(user, connect):
+    uid, folder = put(user, "task"), user.folder("Filed")
+    with Tap(user.server) as tap:
+        tap.answer("^UID MOVE", "NO Not now", times=None)
+        assistant = await connect(user.via(tap))
+        await poll(assistant, mailbox=folder)
+        arguments = {"refs": [await assistant.ref("task")], "destination": folder}
+        await assistant.client.call_tool("move_messages", arguments)
+        move(user, "INBOX", uid, folder)
+        assert await poll(assistant, mailbox=folder) == ["task"]
 
 
 async def test_a_server_without_uidnext(user, connect):

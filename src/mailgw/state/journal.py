@@ -12,6 +12,7 @@ from pydantic import TypeAdapter
 
 from mailgw.model.changes import Entry, MailboxEntry
 from mailgw.model.mail import Identity
+from mailgw.state import placements
 from mailgw.state.database import State
 
 UNDO = "undo"
@@ -47,8 +48,6 @@ def intend(state: State, change: Change, entries: Sequence[Entry | MailboxEntry]
             "json_extract(value, '$.discards') IS 1, value FROM json_each(?)",
             (last + 1, change.id, now, f"[{','.join(map(_encoded, entries))}]"),
         )
-        placed = (one for one in entries if isinstance(one, Entry) and one.step.target)
-        _note_placed(db, ((one.step.target, one.subject.identity) for one in placed))
     return list(range(last + 1, last + 1 + len(entries)))
 
 
@@ -75,6 +74,7 @@ def conclude(
             ((_encoded(one), number) for number, one in steps.items() if one.step.target),
         )
         _set_status(db, done, "done")
+        placements.note_done(db, steps.values())
         db.executemany(
             "INSERT INTO entries SELECT NULL, change, time, 'done', 0, ? FROM entries WHERE id = ?",
             (
@@ -153,16 +153,6 @@ def discarded_without_approval(state: State, seconds: float) -> int:
     return count
 
 
-def note_placed(state: State, mailbox: str, identity: Identity) -> None:
-    with state.transaction(durable=False) as db:
-        _note_placed(db, [(mailbox, identity)])
-
-
-def was_placed(state: State, mailbox: str, identity: Identity) -> bool:
-    sql = "SELECT 1 FROM placements WHERE mailbox = ? AND content = ?"
-    return bool(state.rows(sql, mailbox, identity.content))
-
-
 def forget_old(state: State) -> None:
     horizon = time.time() - KEPT_DAYS * 86400
     with state.transaction(durable=False) as db:
@@ -177,14 +167,6 @@ def _about(entry: Entry | MailboxEntry) -> Identity | None:
 def _set_status(db: sqlite3.Connection, numbers: Iterable[int], status: str) -> None:
     sql = "UPDATE entries SET status = ? WHERE id IN (SELECT value FROM json_each(?))"
     db.execute(sql, (status, json.dumps(list(numbers))))
-
-
-def _note_placed(db: sqlite3.Connection, placed: Iterable[tuple[str, Identity]]) -> None:
-    now = time.time()
-    db.executemany(
-        "INSERT OR REPLACE INTO placements VALUES (?, ?, ?)",
-        ((mailbox, identity.content, now) for mailbox, identity in placed),
-    )
 
 
 @functools.cache

@@ -9,7 +9,7 @@ from mailgw.mailstore.appending import append, remove_spare
 from mailgw.model.errors import MailgwError
 from mailgw.model.mail import Hit
 from mailgw.model.roles import Role
-from mailgw.state import appends, audit, journal
+from mailgw.state import appends, audit, placements
 
 # How long a server may go on with an APPEND whose connection broke.
 DOUBT_SECONDS = 3600
@@ -17,7 +17,7 @@ DOUBT_SECONDS = 3600
 
 async def store_letter(opened: OpenAccount, role: Role, raw: bytes) -> Hit:
     hit = await append(opened.store, role, raw, partial(appends.note_repeat, opened.state, role))
-    journal.note_placed(opened.state, hit.place.mailbox.name, hit.envelope.identity)
+    placements.note_stored(opened.state, hit.place.mailbox.name, hit.envelope.identity)
     return hit
 
 

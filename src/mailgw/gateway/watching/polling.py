@@ -140,7 +140,7 @@ class _Poll:
                 elif DELETED in hit.flags or hit.envelope.identity in hidden:
                     continue
                 elif uid in returned or not is_own_doing(
-                    self._opened, session.directory, mailbox, hit.envelope.identity
+                    self._opened, session, hit.place, hit.envelope.identity
                 ):
                     new.append((turn, hit))
             start, size = start + size, 500

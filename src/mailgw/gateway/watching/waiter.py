@@ -148,10 +148,7 @@ class Waiter:
             if is_recent:  # It came to the account just now, wherever mailgw has filed it since.
                 return bool(places)
         identity = hit.envelope.identity
-        return any(
-            not is_own_doing(self.opened, session.directory, one.mailbox, identity)
-            for one in places
-        )
+        return any(not is_own_doing(self.opened, session, one, identity) for one in places)
 
 
 async def observe(session: Session, search: Search) -> Seen:
