@@ -10,6 +10,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from mailgw.accounts.config import load_accounts
+from mailgw.gateway import sync
 from mailgw.gateway.gateway import Gateway
 from mailgw.server.app import MailServer
 
@@ -49,6 +50,9 @@ class Assistant:
         listed = await self.call("list_messages", mailbox=mailbox, limit=100)
         (ref,) = (one["ref"] for one in listed["messages"] if one.get("subject") == subject)
         return ref
+
+    async def complete_index(self):
+        return await sync.sync(self.gateway, self.gateway.one(""))
 
     async def tool_names(self):
         return [tool.name for tool in (await self.client.list_tools()).tools]

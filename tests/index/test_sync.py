@@ -56,10 +56,6 @@ async def held(assistant, sql):
     return await index.read(lambda db: db.execute(sql).fetchall())
 
 
-async def finish(assistant):
-    return await sync.sync(assistant.gateway, assistant.gateway.accounts[0])
-
-
 async def test_answers_take_one_round_trip_and_nothing_on_disk_is_readable(user, connect):
     fill(user, 300)
     put(user, "Re: Note", "Sent", text="A quokka answers.", references="<7@example.org>")
@@ -69,7 +65,7 @@ async def test_answers_take_one_round_trip_and_nothing_on_disk_is_readable(user,
     )
     with Relay(user.imap_port, delay=0.005) as relay:
         assistant = await connect(user.via(relay))
-        await finish(assistant)
+        await assistant.complete_index()
         (reply,) = await assistant.search("quokka")
         for tool, arguments, total in [
             ("search_messages", {"query": "zyzzyva", "snippets": True}, 30),
@@ -131,7 +127,7 @@ async def test_only_text_is_downloaded_and_each_message_once(server, connect):
     )
     with Tap(server) as tap:
         assistant = await connect(user.via(tap))
-        await finish(assistant)
+        await assistant.complete_index()
         move(user, "INBOX", user.messages()[0].uid, user.folder("Filed"))
         assert await assistant.subjects("quokka filename:scan") == ["scan"]
         assert sum(b"quokka" in one for one in tap.responses) == 1
@@ -154,12 +150,12 @@ async def test_excluding_a_mailbox_later_erases_its_mail(user, connect):
 
 async def test_deleted_mail_leaves_the_index(user, connect):
     assistant = await connect(user)
-    await finish(assistant)
+    await assistant.complete_index()
     with user.imap() as client:
         client.select_folder("INBOX")
         client.delete_messages([1])
         client.expunge()
-    await finish(assistant)
+    await assistant.complete_index()
     for table in ("details", "links", "words('first')"):
         assert await held(assistant, f"SELECT * FROM {table}") == []
 
@@ -168,7 +164,7 @@ async def test_the_background_sync_erases_mail_that_a_call_found_gone(user, conn
     monkeypatch.setattr(sync, "_PAUSE_BEFORE_TIDYING", 0.05)
     monkeypatch.setattr(sync, "_PAUSE_BETWEEN_SYNCS", 0)
     assistant = await connect(user, in_background=True)
-    await finish(assistant)
+    await assistant.complete_index()
     await assistant.gateway.accounts[0].keep(sync.Indexer)._task
     with user.imap() as client:
         client.select_folder("INBOX")
@@ -193,7 +189,7 @@ async def test_the_daily_limit_pauses_the_sync_and_the_server_answers_for_the_re
     fill(user, 600)
     assistant = await connect(user, profile="metered")
     with pytest.raises(sync.LimitExceeded, match="daily download limit"):
-        await finish(assistant)
+        await assistant.complete_index()
     state = (await assistant.call("list_accounts"))["accounts"][0]["index"]
     assert state["state"] == "building"
     assert state["messages"] > 0 < state["remaining"]
@@ -225,7 +221,7 @@ async def test_a_damaged_index_or_a_wrong_key_ends_in_right_answers(
         )
     assistant = await connect(user)
     assert (await assistant.call("search_messages", query="zyzzyva"))["total"] == 30
-    assert (await finish(assistant)).state == "complete"
+    assert (await assistant.complete_index()).state == "complete"
     result = await assistant.call("search_messages", query="zyzz")
     assert (result["total"], result.get("matched_by")) == (30, None)
 
@@ -269,7 +265,7 @@ async def test_a_killed_sync_resumes(user, connect):
         assistant = await connect(routed)
         assert (await assistant.call("search_messages", query="zyzzyva"))["total"] == 800
         batches.clear()
-        assert (await finish(assistant)).messages == 8001
+        assert (await assistant.complete_index()).messages == 8001
         assert len(batches) < 18
 
 
@@ -347,5 +343,5 @@ async def test_what_was_downloaded_before_a_failure_is_kept(user, connect, monke
         tap.answer(r"^UID FETCH 1:50 .*BODY\.PEEK", "BYE Going down", times=None)
         assistant = await connect(user.via(tap))
         with pytest.raises(ConnectionLost):
-            await finish(assistant)
+            await assistant.complete_index()
         assert await held(assistant, "SELECT count(*) FROM messages") == [(150,)]

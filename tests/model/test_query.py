@@ -137,6 +137,7 @@ def test_words_ignore_case_accents_and_width():
         "acme",
         "cafes",
     ]
+    assert words("שָׁלוֹם كَتَبَ ❤️love ｶﾞｲﾄﾞ") == ["שלום", "كتب", "love", "ガ", "イ", "ド"]
     assert contains("明日の会議室です", Text("any", "会議"))
     assert contains("The invoices", Text("any", "invoice"))
     assert not contains("The invoices", Text("any", "voice"))

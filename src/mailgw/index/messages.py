@@ -12,6 +12,7 @@ from mailgw.model.query import Related
 
 # Not yet indexed, and not known to be excluded mail.
 WAITING = "message IS NULL AND (hidden_as IS NULL OR hidden_as NOT IN hidden)"
+_LONGEST_RETRY_SECONDS = 3600
 _BY_KEY = f"id >> {SERIAL_BITS} = ?1 AND identity = ?2"
 
 
@@ -125,12 +126,19 @@ def conceal(db: Connection, hidden: Collection[int]) -> None:
         return
     db.executemany("INSERT INTO hidden VALUES (?)", zip(hidden))
     exposed = db.execute("SELECT content, id FROM messages WHERE content IN hidden").fetchall()
-    sql = "UPDATE places SET message = NULL, sender = NULL, hidden_as = ? WHERE message = ?"
-    db.executemany(sql, exposed)
-    _erase(db, [number for _, number in exposed])
+    db.executemany("UPDATE places SET hidden_as = ? WHERE message = ?", exposed)
+    unindex(db, [number for _, number in exposed])
     if exposed:
         for table in ("words", "links"):  # Until then, deleted words are only marked.
             db.execute(f"INSERT INTO {table} ({table}) VALUES ('optimize')")
+
+
+def unindex(db: Connection, numbers: Sequence[int]) -> None:
+    """Their places wait again."""
+    db.executemany(
+        "UPDATE places SET message = NULL, sender = NULL WHERE message = ?", zip(numbers)
+    )
+    _erase(db, numbers)
 
 
 def erase_strays(db: Connection, limit: int) -> bool:
@@ -174,6 +182,16 @@ def _insert(db: Connection, rows: Sequence[Row]) -> None:
         f"INSERT INTO words (rowid, {names}) VALUES (?{', ?' * len(COLUMNS)})",
         ((number, *row.words) for number, _, row in numbered),
     )
+    db.executemany(
+        "INSERT INTO gaps VALUES (?, ?)",
+        ((number, _retry_time(row)) for number, _, row in numbered if row.has_gap),
+    )
+
+
+def _retry_time(row: Row) -> int | None:
+    """After as long again as the mail is old, so that the pauses double."""
+    now = int(time.time())
+    return now + min(abs(now - row.arrival), _LONGEST_RETRY_SECONDS) if row.is_unfinished else None
 
 
 def links_of_message(db: Connection, number: int) -> tuple[int, ...]:
@@ -190,6 +208,7 @@ def _erase(db: Connection, numbers: Sequence[int]) -> None:
             db.execute("DELETE FROM details WHERE id = ?", details)
             db.execute("DELETE FROM words WHERE rowid = ?", [number])
             db.execute("DELETE FROM links WHERE rowid = ?", [number])
+            db.execute("DELETE FROM gaps WHERE message = ?", [number])
 
 
 def _today() -> int:

@@ -19,7 +19,7 @@ SERIAL_BITS = 20
 MAX_INDEXED_PART_BYTES = 2**20
 # All of that text is searchable. This much of it is kept for snippets and threads.
 _KEPT_CHARACTERS = 50_000
-_MOST_LINKS = 100
+_MOST_LINKS = 500
 _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False)
 # Gives the same for ASCII text, in half the time.
 _ASCII_ENCODER = json.JSONEncoder(separators=(",", ":"), check_circular=False)
@@ -41,9 +41,12 @@ class Row(NamedTuple):
     content: str
     links: tuple[int, ...]
     words: tuple[str, ...]
+    has_gap: bool
+    # The gap is the server's doing, and may not last.
+    is_unfinished: bool
 
 
-def row_of(envelope: Envelope, content: Content) -> Row:
+def row_of(envelope: Envelope, content: Content, *, is_unfinished: bool = False) -> Row:
     fields = searchable_fields(envelope, content)
     kept = (
         content.text[:_KEPT_CHARACTERS],
@@ -51,20 +54,27 @@ def row_of(envelope: Envelope, content: Content) -> Row:
         content.hidden_text_dropped,
         content.encrypted,
         content.problem,
-        content.is_abridged or len(content.text) > _KEPT_CHARACTERS,
+        bool(content.problem) or len(content.text) > _KEPT_CHARACTERS,
     )
     is_ascii = content.text.isascii() and fields["filename"].isascii()
+    facts = _ENCODER.encode(_envelope_values(envelope))
+    words = tuple(map(fold, _in_columns(fields)))
+    identity = envelope.identity
+    if not envelope.message_id:  # A script's mail may differ from the next only in its text.
+        identity = identity._replace(message=digest(f"{facts}{words}{kept}", 63))
     return Row(
-        envelope.identity,
+        identity,
         envelope.arrival,
         envelope.size,
         envelope.attachment_count,
         envelope.sender_address,
         envelope.list_id,
-        _ENCODER.encode(_envelope_values(envelope)),
+        facts,
         (_ASCII_ENCODER if is_ascii else _ENCODER).encode(kept),
         links_of(q.Related.to(envelope)),
-        tuple(map(fold, _in_columns(fields))),
+        words,
+        bool(content.problem),
+        is_unfinished,
     )
 
 

@@ -59,6 +59,9 @@ CREATE VIRTUAL TABLE words USING fts5(
 -- Each batch becomes one segment, and segments are merged less often: the first sync writes less.
 INSERT INTO words (words, rank) VALUES ('hashsize', 16000000), ('automerge', 16), ('crisismerge', 64);
 
+-- Messages whose text is not all here. If the server failed to give it, it is asked again at `retry`.
+CREATE TABLE gaps (message INTEGER PRIMARY KEY, retry INTEGER);
+
 -- Messages that have lost a place. They are kept for a moment, in case they have only moved.
 CREATE TABLE strays (message INTEGER PRIMARY KEY);
 CREATE TRIGGER note_stray AFTER DELETE ON places WHEN old.message IS NOT NULL BEGIN

@@ -6,7 +6,7 @@ from mailgw.index.rows import FLAG_BITS, SERIAL_BITS
 from mailgw.model import query as q
 from mailgw.model.mailbox import Kind, Mailbox
 from mailgw.model.search import Search
-from mailgw.model.words import words
+from mailgw.model.words import is_prefix, words
 
 
 def can_answer(query: q.Query) -> bool:
@@ -21,7 +21,7 @@ class Compiled:
     """
 
     def __init__(
-        self, search: Search, mailbox_ids: Mapping[bytes, int], thread: Iterable[int] | None = None
+        self, search: Search, mailbox_ids: Mapping[bytes, int], only: Iterable[int] | None = None
     ) -> None:
         self.parameters: list[str] = []
         self._ids = mailbox_ids
@@ -46,13 +46,13 @@ class Compiled:
             )
             conditions.append(f"words MATCH {self._bound(_words(q.And(tuple(wanted))) + excepted)}")
         else:
-            in_order = len(search.scope) == 1 and thread is None
+            in_order = len(search.scope) == 1 and only is None
             self.source = (
                 f"places p INDEXED BY {'places_in_order' if in_order else 'places_of_message'}"
             )
             conditions.append("p.message IS NOT NULL")
-        if thread is not None:
-            conditions.append(f"p.message IN {_numbers(thread)}")
+        if only is not None:
+            conditions.append(f"p.message IN {_numbers(only)}")
         if search.vetoes:
             folders = self._among("p", (one for one in search.scope if one.kind is Kind.FOLDER))
             conditions.append(f"({folders} OR NOT {self._is_in(search.vetoes)})")
@@ -82,7 +82,7 @@ class Compiled:
             case q.HasAttachment():
                 return "(SELECT attachments FROM messages WHERE id = p.message)"
             case q.Related():
-                return "1"  # `thread` holds its members.
+                return "1"  # `only` holds its members.
         raise AssertionError(f"{query} has no SQL")
 
     def _is_in(self, mailboxes: Iterable[Mailbox]) -> str:
@@ -118,10 +118,10 @@ def _is_text(query: q.Query) -> bool:
 
 
 def _words(query: q.Query) -> str:
-    """An FTS5 expression. `words` leaves only letters and digits, so nothing needs escaping."""
+    """An FTS5 expression. `words` leaves no ASCII sign, so nothing needs escaping."""
     if isinstance(query, q.And | q.Or):
         operator = " AND " if isinstance(query, q.And) else " OR "
         return f"({operator.join(map(_words, query.terms))})"
     assert isinstance(query, q.Text)
     column = "" if query.field == "any" else f'"{query.field}": '
-    return f'({column}"{" ".join(words(query.text))}"{"" if query.phrase else "*"})'
+    return f'({column}"{" ".join(words(query.text))}"{"*" if is_prefix(query) else ""})'

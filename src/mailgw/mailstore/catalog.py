@@ -21,6 +21,14 @@ class Known:
     uidvalidity: int
     stamps: dict[int, Stamp] = field(default_factory=dict)
     identities: dict[int, Identity] = field(default_factory=dict)
+    # Mail without a Message-ID, each with a hash of its bytes once that has been needed.
+    nameless: dict[int, bytes | None] = field(default_factory=dict)
+
+    def note(self, uid: int, stamp: Stamp, identity: Identity, message_id: str) -> None:
+        self.stamps[uid] = stamp
+        self.identities[uid] = identity
+        if not message_id:
+            self.nameless.setdefault(uid)
 
 
 class Catalog:

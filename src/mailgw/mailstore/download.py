@@ -20,6 +20,7 @@ from mailgw.model.ref import Ref, StaleRef, stamp
 # Usually holds the headers and the text, which then need no second flight.
 _PREFIX_BYTES = 12 * 1024
 MAX_TEXT_PART_BYTES = 8 * 2**20
+NOT_GIVEN = "The server could not give all of this message's text. Try again later."
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,7 @@ def assemble(semantics: Semantics, items: FetchItems) -> Assembled:
         elif structure is not None:
             message, problem = _from_parts(items, header)
         else:
-            problem = "The server could not give this message's text."
+            problem = NOT_GIVEN
     except LimitExceeded as error:
         problem = str(error)
     headers = message.headers if message else Headers.parse(header)
@@ -166,13 +167,11 @@ def _missing(items: FetchItems, prefix_bytes: int) -> list[str] | None:
 
 def _from_parts(items: FetchItems, header: bytes) -> tuple[parts.Message, str]:
     message = _outline(items, header)
-    sections = {
-        name: data
-        for name in outline.missing_sections(message)
-        if (data := section_of(items, name)) is not None
-    }
-    is_cut = any(len(data) > MAX_TEXT_PART_BYTES for data in sections.values())
-    problem = (
-        f"Only the first {MAX_TEXT_PART_BYTES >> 20} MB of the text were read." if is_cut else ""
-    )
+    missing = outline.missing_sections(message)
+    sections = {name: data for name in missing if (data := section_of(items, name)) is not None}
+    problem = ""
+    if not sections.keys() >= set(missing):
+        problem = NOT_GIVEN
+    elif any(len(data) > MAX_TEXT_PART_BYTES for data in sections.values()):
+        problem = f"Only the first {MAX_TEXT_PART_BYTES >> 20} MB of the text were read."
     return outline.fill(message, sections), problem

@@ -1,7 +1,7 @@
 """Fetches the facts about messages, from the cheapest (stamps) to whole envelopes."""
 
 import hashlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from mailgw.imap.commands import Command, Syntax
@@ -13,6 +13,7 @@ from mailgw.message.dates import internal_date
 from mailgw.message.headers import Headers
 from mailgw.model.mail import Envelope, Hit, Identity
 from mailgw.model.mailbox import Mailbox, Place, Semantics
+from mailgw.model.query import SEEN
 from mailgw.model.tokens import digest
 
 STAMP_ITEMS = "INTERNALDATE RFC822.SIZE"
@@ -133,11 +134,28 @@ async def learn_identities(session: Session, uids: Mapping[Mailbox, Collection[i
         for uid in set(wanted) - session.known(mailbox).identities.keys()
     )
     for place, items in (await fetch(session, {identity_items(session): unknown})).items():
-        known = session.known(place.mailbox)
-        known.stamps[place.uid] = stamp_of(items)
-        known.identities[place.uid] = identity_of(
-            session.directory.semantics, items, headers_of(items)
-        )
+        headers = headers_of(items)
+        identity = identity_of(session.directory.semantics, items, headers)
+        session.known(place.mailbox).note(place.uid, stamp_of(items), identity, headers.message_id)
+
+
+async def tell_apart(session: Session, places: Collection[Place]) -> dict[Place, object]:
+    """A key that the copies of one message share.
+
+    A script's mail often has no Message-ID, and then differs from the next only in its text.
+    """
+    await learn_identities(session, by_mailbox(places))
+    known = {mailbox: session.known(mailbox) for mailbox in {one.mailbox for one in places}}
+    identities = {one: known[one.mailbox].identities.get(one.uid, one) for one in places}
+    sharing = Counter(identities.values())
+    unread = [
+        one
+        for one in places
+        if known[one.mailbox].nameless.get(one.uid, b"") is None and sharing[identities[one]] > 1
+    ]
+    for place, hashed in (await fetch_digests(session, unread)).items():
+        known[place.mailbox].nameless[place.uid] = hashed
+    return {one: (identities[one], known[one.mailbox].nameless.get(one.uid)) for one in places}
 
 
 async def fetch_hits(
@@ -149,6 +167,15 @@ async def fetch_hits(
     return {place: listed_hit(session, place, items) for place, items in fetched.items()}
 
 
+async def unread_places(session: Session, hits: Sequence[Hit]) -> set[Place]:
+    """Labels share their message's flags, but a copy in a folder has its own."""
+    flags = {place: hit.flags for hit in hits for place in hit.places}
+    if session.directory.semantics is Semantics.FOLDERS:
+        copies = await fetch(session, {"UID FLAGS": (one for h in hits for one in h.places[1:])})
+        flags |= {place: flags_of(items) for place, items in copies.items()}
+    return {place for place, held in flags.items() if SEEN not in held}
+
+
 def listed_hit(session: Session, place: Place, items: FetchItems) -> Hit:
     count = attachment_count(items.get(b"BODYSTRUCTURE"))
     envelope = envelope_of(session.directory.semantics, items, headers_of(items), count)
@@ -157,8 +184,8 @@ def listed_hit(session: Session, place: Place, items: FetchItems) -> Hit:
 
 def hit_of(session: Session, place: Place, items: FetchItems, envelope: Envelope) -> Hit:
     known = session.known(place.mailbox)
-    known.stamps[place.uid] = Stamp(envelope.arrival, envelope.size)
-    known.identities[place.uid] = envelope.identity
+    stamp = Stamp(envelope.arrival, envelope.size)
+    known.note(place.uid, stamp, envelope.identity, envelope.message_id)
     return Hit((place,), known.uidvalidity, flags_of(items), envelope)
 
 
@@ -213,4 +240,10 @@ def envelope_of(
         list_id=headers.list_id,
         thread_id=thread_id if isinstance(thread_id, int) else 0,
         attachment_count=attachments,
+        as_written=(
+            headers.addresses_as_written("from", marks=":(,"),  # There may be several authors.
+            headers.addresses_as_written("to"),
+            headers.addresses_as_written("cc"),
+            headers.get("list-id"),
+        ),
     )

@@ -1,5 +1,6 @@
 """Answers a search on the server: SEARCH narrows, and what IMAP cannot express is decided here."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,11 +10,11 @@ from mailgw.imap.replies import refusal
 from mailgw.mailstore import envelopes
 from mailgw.mailstore.catalog import Stamp
 from mailgw.mailstore.criteria import Compiler, search_command, sort_command
-from mailgw.mailstore.download import download
+from mailgw.mailstore.download import NOT_GIVEN, download
 from mailgw.mailstore.exclusion import without_hidden
 from mailgw.mailstore.session import MailboxesChanged, Opened, Session
 from mailgw.model import query as q
-from mailgw.model.mail import Hit, Match
+from mailgw.model.mail import Content, Hit, Match
 from mailgw.model.mailbox import Kind, Mailbox, Place, Semantics
 from mailgw.model.matching import holds, needs_content
 from mailgw.model.ref import SMALL_MESSAGE_BYTES
@@ -140,17 +141,16 @@ class ServerSearch:
             stamps = session.known(mailbox).stamps
             for uid in sorted(everywhere[mailbox] & stamps.keys()):
                 by_stamp[stamps[uid]].append(Place(mailbox, uid))
-        colliding = (place for places in by_stamp.values() if len(places) > 1 for place in places)
-        await envelopes.learn_identities(session, envelopes.by_mailbox(colliding))
+        colliding = [place for places in by_stamp.values() if len(places) > 1 for place in places]
+        keys = await envelopes.tell_apart(session, colliding)
 
         in_scope = {mailbox: set(uids) for mailbox, uids in found.items()}
-        identities = {mailbox: session.known(mailbox).identities for mailbox in everywhere}
         candidates: list[_Candidate] = []
         for stamp, places in by_stamp.items():
             by_identity: dict[object, _Candidate] = {}
             for place in places:
                 mailbox, uid = place
-                key = identities[mailbox].get(uid, place)
+                key = keys.get(place)
                 candidate = by_identity.get(key) or by_identity.setdefault(key, _Candidate(stamp))
                 if uid in in_scope.get(mailbox, ()):
                     candidate.places.append(place)
@@ -164,24 +164,31 @@ class ServerSearch:
     ) -> list[_Candidate]:
         """Keeps those that match, fetching more about a candidate only while it is in doubt."""
 
-        def verdict(candidate: _Candidate, hit: Hit | None) -> bool | None:
+        def verdict(candidate: _Candidate, place: Place, hit: Hit | None) -> bool | None:
             def leaf_verdict(leaf: q.Leaf) -> bool | None:
                 if isinstance(leaf, q.Since):
                     return candidate.stamp.arrival >= leaf.time
                 if isinstance(leaf, q.In):
                     return any(one.name == leaf.mailbox for one in candidate.witnesses)
                 if leaf in by_leaf:
-                    return not by_leaf[leaf].isdisjoint(candidate.places)
+                    return place in by_leaf[leaf]
                 return holds(leaf, hit) if hit else None
 
             return q.evaluate(self._undecided, leaf_verdict)
 
         kept: list[_Candidate] = []
 
-        def sift(doubtful: Iterable[_Candidate], hits: Mapping[Place, Hit]) -> list[_Candidate]:
-            verdicts = [(one, verdict(one, hits.get(one.places[0]))) for one in doubtful]
-            kept.extend(one for one, holds in verdicts if holds)
-            return [one for one, holds in verdicts if holds is None]
+        def sift(candidates: Iterable[_Candidate], hits: Mapping[Place, Hit]) -> list[_Candidate]:
+            """Copy by copy, since each has flags of its own. Returns those still in doubt."""
+            doubtful = []
+            for one in candidates:
+                verdicts = [verdict(one, place, hits.get(one.places[0])) for place in one.places]
+                if None in verdicts:
+                    doubtful.append(one)
+                elif any(verdicts):
+                    one.places = list(itertools.compress(one.places, verdicts))
+                    kept.append(one)
+            return doubtful
 
         doubtful = sorted(sift(candidates, {}), key=lambda one: one.stamp, reverse=True)
         doubtful = self._newest(doubtful, MAX_ENVELOPES_CHECKED)
@@ -189,13 +196,11 @@ class ServerSearch:
         doubtful = sift(doubtful, hits)
         if any(needs_content(leaf) for leaf, _ in q.leaves(self._undecided)):
             doubtful = self._newest(doubtful, MAX_BODIES_CHECKED)
-            sift(
-                doubtful,
-                await with_content(
-                    self._session,
-                    [hits[one.places[0]] for one in doubtful if one.places[0] in hits],
-                ),
-            )
+            wanted = [hits[one.places[0]] for one in doubtful if one.places[0] in hits]
+            read = await with_content(self._session, wanted)
+            sift(doubtful, {hit.place: hit for hit in read})
+            if partial := sum(bool(hit.content and hit.content.problem) for hit in read):
+                self.incomplete.append(partly_searched(partial))
         return kept
 
     def _newest(self, doubtful: list[_Candidate], limit: int) -> list[_Candidate]:
@@ -217,19 +222,22 @@ def hidden_by_provider(session: Session, mailboxes: Iterable[Mailbox]) -> list[s
     ]
 
 
-async def with_content(session: Session, hits: Sequence[Hit]) -> dict[Place, Hit]:
-    """Leaves out the hits whose text had to be downloaded, and was gone."""
+async def with_content(session: Session, hits: Sequence[Hit]) -> list[Hit]:
     lacking = {
         hit.place: hit.envelope.size <= SMALL_MESSAGE_BYTES
         for hit in hits
         if not hit.content or hit.content.is_abridged
     }
-    downloads = await download(session, lacking)
-    return {
-        hit.place: replace(hit, content=found.content()) if found else hit
-        for hit in hits
-        if (found := downloads.get(hit.place)) or hit.place not in lacking
-    }
+    contents = dict.fromkeys(lacking, Content("", problem=NOT_GIVEN))
+    contents |= {place: one.content() for place, one in (await download(session, lacking)).items()}
+    return [replace(hit, content=contents.get(hit.place, hit.content)) for hit in hits]
+
+
+def partly_searched(count: int) -> str:
+    return (
+        f"Only a part of the text could be searched in {count:,} of the messages, so the answer "
+        "may be wrong about those."
+    )
 
 
 def _ignoring_flags(leaf: q.Leaf, positive: bool) -> q.Query:

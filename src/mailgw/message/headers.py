@@ -78,6 +78,11 @@ class Headers:
     def addresses(self, name: str) -> list[Address]:
         return parse_addresses(*self._values(name))
 
+    def addresses_as_written(self, name: str, marks: str = ":(") -> str:
+        """Empty unless it may have a group's name or a comment, which `addresses` leaves out."""
+        value = ", ".join(self._values(name))
+        return decode_words(value) if any(map(value.__contains__, marks)) else ""
+
     @property
     def subject(self) -> str:
         return self.get("subject")

@@ -31,6 +31,8 @@ class Envelope:
     list_id: str
     thread_id: int
     attachment_count: int
+    # For searching: From, To and Cc where they may say more than the fields above, and List-Id.
+    as_written: tuple[str, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +51,7 @@ class Content:
     encrypted: bool = False
     # Why the text is missing or cut short.
     problem: str = ""
-    # The index holds only the start of this text. That does for a snippet, but not for reading.
+    # The index may lack some of this text. That does for a snippet, but not for reading.
     is_abridged: bool = False
 
 

@@ -7,12 +7,13 @@ from mailgw.model.words import contains
 
 def searchable_fields(envelope: Envelope, content: Content | None) -> dict[str, str]:
     """The text that each operator looks at. A bare word looks at all of it."""
+    authors, to, cc, list_name = envelope.as_written
     fields = {
         "subject": envelope.subject,
-        "from": envelope.sender,
-        "to": "\n".join(envelope.to),
-        "cc": "\n".join(envelope.cc),
-        "list": envelope.list_id,
+        "from": authors or envelope.sender,
+        "to": to or "\n".join(envelope.to),
+        "cc": cc or "\n".join(envelope.cc),
+        "list": list_name,
     }
     if content:
         fields["filename"] = "\n".join(one.name for one in content.attachments)

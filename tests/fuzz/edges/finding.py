@@ -12,7 +12,7 @@ from mailgw.model.errors import LimitExceeded
 from mailgw.model.query_parser import parse_query
 from mailgw.model.results import page_of
 from mailgw.server.prompts import PROMPTS
-from tests.fuzz.edges.trial import complete_index, lines, note, notes, refuses_past, trial
+from tests.fuzz.edges.trial import lines, note, notes, refuses_past, trial
 from tests.mail import put
 
 
@@ -46,7 +46,7 @@ async def a_query(bench, n):
     for index in ("off", "on"):
         assistant = await bench.connect(index=index)
         if index == "on":
-            await complete_index(assistant)
+            await assistant.complete_index()
         query = " OR ".join([*(f"w{number}" for number in range(n // 8)), "word"]).rjust(n, "x")
         assert await assistant.subjects(query) == ["n0"]
         assert re.search(f"{n:,}|{n}", await assistant.error("search_messages", query=f"x{query}"))
@@ -112,7 +112,7 @@ async def a_thread(bench, n):
     ref = await bench.newest(plain, note(0))
     for start, count in [(1, n - 1), (n, 1)]:
         bench.file(notes(count, "In-Reply-To: <0@x>", start=start))
-        await complete_index(indexed)
+        await indexed.complete_index()
         for assistant in (plain, indexed):
             thread = await assistant.call("get_thread", ref=ref)
             assert thread["total"] >= n
@@ -138,7 +138,7 @@ async def a_chain_in_the_index(bench, n):
     ref = await bench.newest(assistant, note(0))
     for numbers in (range(1, n), [n]):
         bench.file(note(number, f"In-Reply-To: <{number - 1}@x>") for number in numbers)
-        await complete_index(assistant)
+        await assistant.complete_index()
         thread = await assistant.call("get_thread", ref=ref)
         assert "The thread has over" in thread["incomplete"]
         while "next_cursor" in thread:
@@ -155,7 +155,7 @@ async def references_in_the_index(bench, n):
         ids = [f"<{count}.{number}@x>" for number in range(count)]
         ids[1] = f"<{count}@x>"
         bench.file([note(-count, "References: " + "\r\n ".join(ids))])
-        await complete_index(assistant)
+        await assistant.complete_index()
         assert (await assistant.call("get_thread", ref=ref))["total"] == 1 + (count == n + 1)
 
 
@@ -210,7 +210,7 @@ async def _counted_in_the_index(bench, n, query):
     assistant = await bench.connect(index="on")
     for start, count in [(0, n), (n, 1)]:
         bench.file(notes(count, start=start))
-        await complete_index(assistant)
+        await assistant.complete_index()
         found = await assistant.call("search_messages", query=query)
         assert not found.keys() & {"matched_by", "incomplete"}
         assert (found["total"], "total_is_minimum" in found) == (n, bool(start))
@@ -230,7 +230,7 @@ async def counting_others(bench, n):
 async def an_indexed_part(bench, n):
     bench.file(note(size, text=lines(size, " quince")) for size in (n, n + 1))
     assistant = await bench.connect(index="on")
-    await complete_index(assistant)
+    await assistant.complete_index()
     assert await assistant.subjects("quince") == [f"n{n}"]
     assert await assistant.subjects("quinc") == [f"n{n + 1}", f"n{n}"]
 
@@ -239,7 +239,7 @@ async def an_indexed_part(bench, n):
 async def text_kept_in_the_index(bench, n):
     bench.file(note(size, text="a" * (size - 7) + " quince") for size in (n, n + 1))
     assistant = await bench.connect(index="on")
-    await complete_index(assistant)
+    await assistant.complete_index()
     found = await assistant.search("quince", snippets=True)
     assert ["quince" in one["snippet"] for one in found] == [False, True]
 
@@ -250,9 +250,9 @@ async def a_days_download(bench, share):
     assistant = await bench.connect(index="on", profile=bench.profile("daily_download_mb = 100"))
     text, count = lines(2**13 - 100), round(100 * share) * 2**7
     bench.file(note(number, text=text) for number in range(count - 2**7))
-    await complete_index(assistant)
+    await assistant.complete_index()
     bench.file(note(count + number, text=text) for number in range(2**8))
-    await complete_index(assistant)  # The batch that crosses the limit is finished.
+    await assistant.complete_index()  # The batch that crosses the limit is finished.
     bench.file(note(2 * count + number, text=text) for number in range(2**7))
     with pytest.raises(LimitExceeded, match="daily download limit"):
-        await complete_index(assistant)
+        await assistant.complete_index()

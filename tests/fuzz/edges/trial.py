@@ -14,7 +14,6 @@ import pytest
 from mcp import Client
 
 from mailgw.accounts.config import load_accounts
-from mailgw.gateway import sync
 from mailgw.gateway.gateway import Gateway
 from mailgw.model.errors import MailgwError
 from mailgw.server.prompts import PromptingServer
@@ -103,10 +102,6 @@ class Bench(contextlib.AsyncExitStack):
         (self.home / "profiles").mkdir()
         (self.home / "profiles" / "tried.toml").write_text(f"[quirks]\n{quirks}\n")
         return "tried"
-
-
-async def complete_index(assistant) -> None:
-    await sync.sync(assistant.gateway, assistant.gateway.one(""))
 
 
 def note(number: int, *fields: str, text: str = "word") -> bytes:

@@ -1,7 +1,7 @@
 """Counting mail by sender, domain, list, mailbox or month."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -9,9 +9,11 @@ from mailgw.gateway.finding import lookup
 from mailgw.gateway.finding.find import in_each_account, joined, scoped_query
 from mailgw.gateway.gateway import Gateway, OpenAccount
 from mailgw.index import searching
+from mailgw.mailstore.envelopes import unread_places
 from mailgw.mailstore.paging import server_page
 from mailgw.mailstore.session import Session
-from mailgw.model.mail import Hit
+from mailgw.model.mail import Envelope, Hit
+from mailgw.model.mailbox import Place
 from mailgw.model.query import SEEN, has_text
 from mailgw.model.results import as_many_as_fit, shortened
 from mailgw.model.search import Group, GroupBy, Search, Window
@@ -46,11 +48,12 @@ async def count_messages(
         if not older:
             return Counts(total, groups, incomplete=joined(indexed.incomplete))
         most = MAX_COUNTED_ON_SERVER if group_by else 0
-        page = await server_page(session, older, Window(opened.account.key, most))
+        page = await server_page(session, older, Window(opened.account.key, most), exact_total=True)
+        unread = await unread_places(session, page.hits)
         cut = [f"The groups cover only the newest {most:,} of the mail that is not indexed."]
         return Counts(
             total + page.total,
-            [*groups, *(group for hit in page.hits for group in _groups_of(hit, grouping))],
+            [*groups, *(group for hit in page.hits for group in _groups_of(hit, grouping, unread))],
             matched_by="server" if has_text(search.query) else "",
             incomplete=joined(
                 [*indexed.incomplete, *page.incomplete, *(cut if group_by and page.more else ())]
@@ -74,15 +77,20 @@ async def count_messages(
     )
 
 
-def _groups_of(hit: Hit, group_by: GroupBy) -> Iterator[Group]:
-    envelope = hit.envelope
+def _groups_of(hit: Hit, group_by: GroupBy, unread: Container[Place]) -> Iterator[Group]:
+    """In a group, a message is unread if one of its copies there is."""
+    is_unread: dict[str, bool] = defaultdict(bool)
+    for place in hit.places:
+        is_unread[_key(hit.envelope, place, group_by)] |= place in unread
+    return (Group(key, 1, one, hit.envelope.size) for key, one in is_unread.items())
+
+
+def _key(envelope: Envelope, place: Place, group_by: GroupBy) -> str:
     if group_by == "mailbox":
-        keys = {place.mailbox.name for place in hit.places}
-    elif group_by == "month":
-        keys = {f"{datetime.fromtimestamp(envelope.arrival):%Y-%m}"}
-    else:
-        keys = {envelope.list_id if group_by == "list" else envelope.sender_address}
-    return (Group(key, 1, SEEN not in hit.flags, envelope.size) for key in keys)
+        return place.mailbox.name
+    if group_by == "month":
+        return f"{datetime.fromtimestamp(envelope.arrival):%Y-%m}"
+    return envelope.list_id if group_by == "list" else envelope.sender_address
 
 
 def _summed(groups: Iterable[Group], group_by: GroupBy) -> list[tuple[str, list[int]]]:

@@ -7,9 +7,11 @@ from dataclasses import dataclass, replace
 from sqlite3 import Connection
 from typing import Generic, TypeVar
 
+from mailgw.accounts.account import Account
 from mailgw.gateway.gateway import OpenAccount
+from mailgw.gateway.summaries import ref_at
 from mailgw.gateway.sync import Indexer
-from mailgw.index import mailboxes, messages, searching
+from mailgw.index import gaps, mailboxes, messages, searching
 from mailgw.index.database import Index, IndexUnavailable
 from mailgw.index.mailboxes import Listing
 from mailgw.index.sql import can_answer
@@ -17,7 +19,7 @@ from mailgw.mailstore.indexing.filling import download_batch
 from mailgw.mailstore.indexing.freshness import Freshness
 from mailgw.mailstore.indexing.workers import rows_of
 from mailgw.mailstore.paging import server_page
-from mailgw.mailstore.search import hidden_by_provider
+from mailgw.mailstore.search import hidden_by_provider, partly_searched
 from mailgw.mailstore.session import Session
 from mailgw.model import query as q
 from mailgw.model.changes import Subject
@@ -41,6 +43,9 @@ class Indexed(Generic[T]):
     # a message share one arrival time.
     older: Search | None
     incomplete: Sequence[str] = ()
+
+    def remarking(self, incomplete: Sequence[str]) -> "Indexed[T]":
+        return replace(self, incomplete=[*incomplete, *self.incomplete])
 
 
 async def newest(
@@ -137,12 +142,20 @@ async def _answer(
     def likely_places(db: Connection) -> list[Place]:
         return [hit.place for hit in shown(db, search).hits]
 
-    known, hidden = await index.read(mailboxes.listings), session.memory.hidden.contents
+    def covered(db: Connection, since: int) -> Indexed[T]:
+        part = search.narrowed(q.Since(since)) if since else search
+        older = search.narrowed(q.Not(q.Since(since))) if since else None
+        return Indexed(answer(db, part), older, _doubts(db, session.account, part))
+
+    known, has_due = await index.read(lambda db: (mailboxes.listings(db), gaps.has_due(db)))
+    if has_due:
+        await index.write(gaps.reopen, only_due=True)
+    hidden = session.memory.hidden.contents
     freshness = Freshness(session, index, known)
     unchanged = {one: known.get(one.wire_name) for one in search.mailboxes}
     places, early = [], None
     if freshness.tracks_flags:
-        early = asyncio.create_task(_answer_early(index, hidden, search, unchanged, answer))
+        early = asyncio.create_task(_answer_early(index, hidden, search, unchanged, covered))
     else:
         places = await index.read(likely_places)
     is_current = await freshness.check(
@@ -153,25 +166,29 @@ async def _answer(
         return None
     confirmed = freshness.tracks_flags and not freshness.lost_places and freshness.hidden == hidden
     if early and confirmed and freshness.current == unchanged and (whole := await early):
-        return replace(whole, incomplete=hidden_by_provider(session, search.scope))
+        return whole.remarking(hidden_by_provider(session, search.scope))
     search = replace(search, scope=tuple(one for one in search.scope if one in freshness.current))
     if not search.scope or not freshness.current.keys() >= set(search.mailboxes):
         return None
     incomplete = [*freshness.refused.values(), *hidden_by_provider(session, search.scope)]
-
-    def covered_answer(db: Connection) -> tuple[T, int]:
-        since = searching.complete_since(db, search, freshness.current)
-        return answer(db, search.narrowed(q.Since(since)) if since else search), since
-
     await _take_in_new_mail(session, index, search)
     if not freshness.tracks_flags:
         await freshness.confirm_flags(await index.read(likely_places))
-    value, since = await index.read_hiding(freshness.hidden, covered_answer)
-    if since:
+    indexed = await index.read_hiding(
+        freshness.hidden,
+        lambda db: covered(db, searching.complete_since(db, search, freshness.current)),
+    )
+    if indexed.older:
         indexer.wake()
     elif freshness.lost_places:
         indexer.tidy_later()
-    return Indexed(value, search.narrowed(q.Not(q.Since(since))) if since else None, incomplete)
+    return indexed.remarking(incomplete)
+
+
+def _doubts(db: Connection, account: Account, search: Search) -> list[str]:
+    count, newest = gaps.in_doubt(db, search)
+    refs = (str(ref_at(account, hit.place, hit.uidvalidity, hit.envelope)) for hit in newest)
+    return [f"{partly_searched(count)} Read the newest: {', '.join(refs)}."] if count else []
 
 
 async def _answer_early(
@@ -179,14 +196,12 @@ async def _answer_early(
     hidden: Collection[int],
     search: Search,
     listings: Mapping[Mailbox, Listing | None],
-    answer: Callable[[Connection, Search], T],
+    covered: Callable[[Connection, int], Indexed[T]],
 ) -> Indexed[T] | None:
     """Worked out during the round trip. It stands if the server then gives the same listings."""
 
     def whole_answer(db: Connection) -> Indexed[T] | None:
-        if searching.complete_since(db, search, listings):
-            return None
-        return Indexed(answer(db, search), older=None)
+        return None if searching.complete_since(db, search, listings) else covered(db, 0)
 
     with contextlib.suppress(searching.Outdated, IndexUnavailable):
         if all(listings.values()):

@@ -50,7 +50,7 @@ async def get_thread(gateway: Gateway, ref: str, cursor: str) -> Thread:
             found = await download_ref(session, parsed)
             seed = replace(found.hit, content=found.content())
             hits, incomplete = await _members(opened, session, seed, is_confirmed=True)
-        return list((await with_content(session, hits)).values()), incomplete
+        return await with_content(session, hits), incomplete
 
     hits, incomplete = await opened.store.run(operation)
     shown = as_many_as_fit(_readings(gateway, opened, _oldest_first(hits), start))
@@ -109,7 +109,11 @@ async def _members(
 
 def _oldest_first(hits: Sequence[Hit]) -> list[Hit]:
     """By arrival, except that a reply never comes before what it answers."""
-    by_time = sorted(hits, key=lambda hit: (hit.envelope.arrival, hit.envelope.date, hit.place.uid))
+
+    def turn(hit: Hit) -> tuple[int, int, int, str]:
+        return hit.envelope.arrival, hit.envelope.date, hit.place.uid, hit.place.mailbox.name
+
+    by_time = sorted(hits, key=turn)
     by_id = {hit.envelope.message_id: hit for hit in reversed(by_time)}
     ordered, seen = [], set()
     pending = [(hit, False) for hit in reversed(by_time)]

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import partial
 
-from mailgw.index import mailboxes, messages
+from mailgw.index import gaps, mailboxes, messages
 from mailgw.index.database import Index
 from mailgw.index.messages import Findings, Waiting
 from mailgw.mailstore.indexing.filling import Batch, download_batch, in_batches
@@ -51,6 +51,7 @@ class Pass:
             freshness = Freshness(session, self._index, await self._index.read(mailboxes.listings))
             await freshness.check(everything, most_new=None)
             await self._index.write(mailboxes.keep_only, everything)
+            await self._index.write(gaps.reopen, only_due=False)
             return [one.name for one in freshness.refused]
 
         async with self._turns:

@@ -87,17 +87,21 @@ async def download_batch(index: Index, waiting: Sequence[Waiting], session: Sess
     named = await envelopes.fetch(
         session, {envelopes.identity_items(session): doubtful}, in_place=True
     )
-    keys = {
-        place: Key(
-            envelopes.stamp_of(items).arrival,
-            envelopes.identity_of(semantics, items, envelopes.headers_of(items)),
-        )
-        for place, items in named.items()
-    }
+    keys, nameless = {}, set()
+    for place, items in named.items():
+        headers = envelopes.headers_of(items)
+        identity = envelopes.identity_of(semantics, items, headers)
+        keys[place] = Key(envelopes.stamp_of(items).arrival, identity)
+        if not headers.message_id:  # Only its text will tell whether it is a copy.
+            nameless.add(place)
     unknown = await index.read(messages.unknown, set(keys.values())) if keys else set()
     # From the place that is last in rank, which on Gmail and Bridge is always All Mail.
     by_rank = sorted(keys, key=lambda place: place.mailbox.rank)
-    sources = {keys[place]: place for place in by_rank if keys[place] in unknown}
+    sources = {
+        place if place in nameless else keys[place]: place
+        for place in by_rank
+        if keys[place] in unknown
+    }
     wanted = [*(places.keys() - doubtful), *sources.values()]
     fetched = await fetch_for_reading(
         session,

@@ -13,7 +13,7 @@ from dataclasses import replace
 
 from mailgw.imap.replies import FetchItems
 from mailgw.index.rows import MAX_INDEXED_PART_BYTES, Row, row_of
-from mailgw.mailstore.download import assemble, header_in
+from mailgw.mailstore.download import NOT_GIVEN, assemble, header_in
 from mailgw.mailstore.envelopes import envelope_of
 from mailgw.message.headers import Headers
 from mailgw.model.mail import Content
@@ -34,8 +34,8 @@ def _row(semantics: Semantics, items: FetchItems) -> Row:
         content = mail.content()
         sections = (one for one in items.values() if isinstance(one, bytes))
         if max(map(len, sections), default=0) >= MAX_INDEXED_PART_BYTES:
-            content = replace(content, is_abridged=True)
-        return row_of(mail.envelope, content)
+            content = replace(content, problem="Only the start of the text is indexed.")
+        return row_of(mail.envelope, content, is_unfinished=mail.problem == NOT_GIVEN)
     except Exception:  # One message that defeats the parser must not stop the index for good.
         envelope = envelope_of(semantics, items, Headers.parse(header_in(items)), 0)
         return row_of(envelope, Content("", problem="mailgw could not read this message's text."))

@@ -1,0 +1,70 @@
+"""On plain folders, copies of a message are one message, each with flags of its own."""
+
+import pytest
+
+from tests.mail import SEEN, day
+from tests.rig.letters import letter
+
+pytestmark = pytest.mark.servers("dovecot", "dovecot-bare", "cyrus")
+
+
+@pytest.mark.parametrize("unread_in", ["inbox", "work"])
+async def test_each_copy_has_its_own_flags(user, assistant, unread_in):
+    raw, paths = letter("copied"), {"inbox": "INBOX", "work": user.folder("Work")}
+    for name, path in paths.items():
+        user.deliver(raw, path, [] if name == unread_in else [SEEN], day(5))
+    for query in ("is:unread", "is:unread OR -in:inbox", "is:unread OR before:2025-03-05"):
+        (found,) = await assistant.search(query)
+        assert (found["mailbox"], "unread" in found) == (paths[unread_in], True), query
+
+    async def unread(group_by):
+        groups = (await assistant.call("count_messages", group_by=group_by))["groups"]
+        return {one["key"]: one.get("unread", 0) for one in groups}
+
+    assert await unread("mailbox") == {path: name == unread_in for name, path in paths.items()}
+    assert await unread("sender") == {"ada@example.org": 1}
+
+
+@pytest.mark.parametrize("limit", [1, 2, 3, 9])
+async def test_copies_in_one_mailbox_are_listed_and_counted_once(user, assistant, limit):
+    twin = letter("twin")
+    for raw, on in [
+        (letter("old"), 4),
+        (twin, 5),
+        (letter("between"), 5),
+        (twin, 5),
+        (letter("new"), 6),
+    ]:
+        user.deliver(raw, arrived=day(on))
+    subjects, cursor = [], ""
+    while cursor is not None:
+        page = await assistant.call("list_messages", limit=limit, cursor=cursor)
+        subjects += [one["subject"] for one in page["messages"]]
+        cursor = page.get("next_cursor")
+    assert subjects == ["new", "between", "twin", "old"]
+    assert (await assistant.call("count_messages", mailbox="inbox"))["total"] == 4
+
+
+async def test_mail_without_a_message_id_is_told_apart_by_its_text(user, assistant):
+    alerts = {
+        disk: letter("Alert", text=f"Disk {disk} failed.", message_id="", date=day(5))
+        for disk in ("sda", "sdb")
+    }
+    work = user.folder("Work")
+    for disk, mailbox in [("sda", "INBOX"), ("sdb", "INBOX"), ("sda", work)]:
+        user.deliver(alerts[disk], mailbox, arrived=day(5))
+    found = await assistant.search(snippets=True)
+    assert [(one["snippet"], one.get("also_in")) for one in found] == [
+        ("Disk sdb failed.", None),
+        ("Disk sda failed.", [work]),
+    ]
+    assert (await assistant.call("get_message", ref="latest"))["text"] == "Disk sdb failed."
+    (second,) = await assistant.search("sdb")
+    (shown,) = (await assistant.call("get_thread", ref=second["ref"]))["messages"]
+    assert shown["text"] == "Disk sdb failed."
+
+    moving = {"query": "in:inbox", "destination": user.folder("Filed")}
+    await assistant.call(
+        "move_messages", **moving, plan=(await assistant.call("move_messages", **moving))["plan"]
+    )
+    assert sorted(one.raw for one in user.messages(moving["destination"])) == list(alerts.values())
