@@ -46,6 +46,14 @@ class Assistant:
         """Of the matching messages, newest first."""
         return [one.get("subject", "") for one in await self.search(query, **arguments)]
 
+    async def every_page(self, tool, /, **arguments):
+        messages, cursor = [], ""
+        while cursor is not None:
+            page = await self.call(tool, cursor=cursor, **arguments)
+            messages += page.get("messages", [])
+            cursor = page.get("next_cursor")
+        return messages
+
     async def ref(self, subject, mailbox="inbox"):
         listed = await self.call("list_messages", mailbox=mailbox, limit=100)
         (ref,) = (one["ref"] for one in listed["messages"] if one.get("subject") == subject)

@@ -126,3 +126,31 @@ async def test_answers_equal_the_truth(user, assistant, seed):
                     flags for *place, flags in truth if place == [one["subject"], one["mailbox"]]
                 ]
                 assert shown in [(SEEN in flags, FLAGGED in flags) for flags in copies]
+
+
+@pytest.mark.servers("dovecot", "gluon", "gmail")
+@pytest.mark.parametrize("seed", SEEDS)
+async def test_the_index_and_the_server_give_the_same_results(user, connect, seed):
+    outside = Outside(user, chance := random.Random(seed))
+    for _ in range(12):
+        outside.deliver()
+    for _ in range(4):  # Copies on plain folders, whose flags then go their own ways.
+        if held := user.messages(folder := chance.choice(outside.folders[:2])):
+            add_label(user, folder, uid := chance.choice(held).uid, outside.label)
+            set_flags(user, folder, uid, chance.choice([SEEN, FLAGGED]))
+    both = [await connect(user, index=index) for index in ("on", "off")]
+    for _ in range(10):
+        outside.change()
+        form = chance.choice(["({}) OR ({})", "-({} {})", "({}) OR -({})"])
+        query = form.format(outside.question()[0], outside.question()[0])
+        group_by = chance.choice(["sender", "mailbox", "month"])
+        indexed, served = [await _results(one, query, group_by) for one in both]
+        assert indexed == served, query
+
+
+async def _results(assistant, query, group_by):
+    counts = await assistant.call("count_messages", query=query, group_by=group_by)
+    found = await assistant.every_page("search_messages", query=query, limit=4)
+    for one in found:  # After the rig's reset, Dovecot may keep the old UIDs for an open session.
+        del one["ref"]
+    return found, counts["total"], counts.get("groups")

@@ -118,11 +118,12 @@ async def test_the_background_sync_completes_while_calls_stay_right(user, connec
 @pytest.mark.servers("dovecot", "gluon", "gmail")
 async def test_only_text_is_downloaded_and_each_message_once(server, connect):
     user = server.new_user()
+    without_id = {"message_id": ""} if server.semantics == "gmail" else {}  # Gmail's own will do.
     scan = ("scan.bin", "application/octet-stream", random.Random(1).randbytes(40_000))
     add_label(
         user,
         "INBOX",
-        put(user, "scan", text="quokka " * 500, attachments=[scan]),
+        put(user, "scan", text="quokka " * 500, attachments=[scan], **without_id),
         user.label("Work"),
     )
     with Tap(server) as tap:

@@ -5,7 +5,7 @@ from tests.mail import put
 
 async def test_words_that_differ_only_in_marks_or_signs_are_told_apart(dovecot_user, connect):
     subjects = ["दिल", "दाल", "दिल्ली", "ดี", "ดู", "பால்", "புலி", "C++17", "C#", "Plan C", "Coffee"]
-    for number, subject in enumerate([*subjects, "50% off", "500 off"]):
+    for number, subject in enumerate([*subjects, "50% off", "500 off", "my_F#_notes"]):
         put(dovecot_user, subject, on=20 - number, text="Text", to="bo@x.example")
     assistant = await connect(dovecot_user)
     for query, expected in {
@@ -16,6 +16,7 @@ async def test_words_that_differ_only_in_marks_or_signs_are_told_apart(dovecot_u
         "பால்": ["பால்"],
         "c++": ["C++17"],
         "C#": ["C#"],
+        "f#": ["my_F#_notes"],
         '"c"': ["Plan C"],
         "subject:c* -c++": ["C#", "Plan C", "Coffee"],
         "subject:50%": ["50% off"],

@@ -18,7 +18,7 @@ RELEASED = {
     "1-cursors.sql": "1f24f008a7e7af7a",
     "1-sending.sql": "955ef444e2c2e83b",
     "2-appends.sql": "d8dae437ec0f2a0d",
-    "2-placements.sql": "b4fd183c096dae28",
+    "2-placements.sql": "1b281f5e6e457828",
 }
 VERSION_1_ROWS = Path(__file__).with_name("version-1.sql")
 

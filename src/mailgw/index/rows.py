@@ -46,7 +46,10 @@ class Row(NamedTuple):
     is_unfinished: bool
 
 
-def row_of(envelope: Envelope, content: Content, *, is_unfinished: bool = False) -> Row:
+def row_of(
+    envelope: Envelope, content: Content, raw: bytes | None = None, *, is_unfinished: bool = False
+) -> Row:
+    """`raw` is the whole message, where that was downloaded."""
     fields = searchable_fields(envelope, content)
     kept = (
         content.text[:_KEPT_CHARACTERS],
@@ -57,11 +60,10 @@ def row_of(envelope: Envelope, content: Content, *, is_unfinished: bool = False)
         bool(content.problem) or len(content.text) > _KEPT_CHARACTERS,
     )
     is_ascii = content.text.isascii() and fields["filename"].isascii()
-    facts = _ENCODER.encode(_envelope_values(envelope))
-    words = tuple(map(fold, _in_columns(fields)))
     identity = envelope.identity
-    if not envelope.message_id:  # A script's mail may differ from the next only in its text.
-        identity = identity._replace(message=digest(f"{facts}{words}{kept}", 63))
+    if identity.is_ambiguous(envelope.message_id):
+        held = digest(raw or f"{envelope}{content}", 63)
+        identity = identity._replace(message=identity.message ^ held)
     return Row(
         identity,
         envelope.arrival,
@@ -69,10 +71,10 @@ def row_of(envelope: Envelope, content: Content, *, is_unfinished: bool = False)
         envelope.attachment_count,
         envelope.sender_address,
         envelope.list_id,
-        facts,
+        _ENCODER.encode(_envelope_values(envelope)),
         (_ASCII_ENCODER if is_ascii else _ENCODER).encode(kept),
         links_of(q.Related.to(envelope)),
-        words,
+        tuple(map(fold, _in_columns(fields))),
         bool(content.problem),
         is_unfinished,
     )

@@ -21,13 +21,13 @@ class Known:
     uidvalidity: int
     stamps: dict[int, Stamp] = field(default_factory=dict)
     identities: dict[int, Identity] = field(default_factory=dict)
-    # Mail without a Message-ID, each with a hash of its bytes once that has been needed.
+    # Mail whose identity is ambiguous, each with a hash of its bytes once that has been needed.
     nameless: dict[int, bytes | None] = field(default_factory=dict)
 
     def note(self, uid: int, stamp: Stamp, identity: Identity, message_id: str) -> None:
         self.stamps[uid] = stamp
         self.identities[uid] = identity
-        if not message_id:
+        if identity.is_ambiguous(message_id):
             self.nameless.setdefault(uid)
 
 

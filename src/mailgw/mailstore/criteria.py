@@ -18,6 +18,7 @@ _TEXT_KEYS = {
     "subject": "SUBJECT",
     "list": "HEADER List-Id",
 }
+_SEARCHED_FOR_A_WORD: tuple[q.Field, ...] = ("subject", "from", "to", "cc")
 # SEARCH compares whole days in a zone that it does not name.
 _DAY = 86400
 # Any mail but a lone, nameless text part.
@@ -35,19 +36,50 @@ class Compiler:
     semantics: Semantics
     # False where the server refuses UTF-8 (Exchange) or compares it with undecoded mail (Bridge).
     understands_utf8: bool
-    # Its FROM, TO and CC match only a whole address, and it cannot parse OR (a b) (c d).
+    # Its FROM, TO and CC match only a whole address, and it misreads many a group.
     is_greenmail: bool = False
-
-    def is_exact(self, query: q.Query) -> bool:
-        return all(self._says_exactly(leaf) for leaf, _ in q.leaves(query))
 
     def superset(self, query: q.Query) -> Criteria:
         """Criteria for at least the messages that match, less those flagged \\Deleted."""
-        loosened = q.rewrite(query, self._loosened)
-        keys = [self._key(term) for term in q.conjuncts(loosened)]
+        keys = [self._key(term) for term in q.conjuncts(q.all_of(*self._sent(query).values()))]
         return [Syntax("UNDELETED"), *(argument for key in keys for argument in key)]
 
-    def _says_exactly(self, leaf: q.Leaf) -> bool:
+    def undecided(self, query: q.Query) -> q.Query:
+        """What a message of the superset must also satisfy."""
+        sent = self._sent(query)
+        return q.all_of(
+            *(
+                term
+                for term in q.conjuncts(query)
+                if term not in sent or not all(self.says_exactly(one) for one, _ in q.leaves(term))
+            )
+        )
+
+    def _sent(self, query: q.Query) -> dict[q.Query, q.Query]:
+        """The conjuncts that the server is trusted with, each as it is loosened.
+
+        Dovecot 2.3 simplifies a search wrongly if a key recurs, as in `OR a NOT (a b)`.
+        """
+        sent, used = {}, set[object]()
+        for term in q.conjuncts(query):
+            loosened = q.rewrite(term, self._loosened)
+            keys = [key for leaf, _ in q.leaves(loosened) for key in _comparisons(leaf)]
+            if len(set(keys) - used) == len(keys) and not self._misreads(loosened):
+                sent[term] = loosened
+                used.update(keys)
+        return sent
+
+    def _misreads(self, term: q.Query) -> bool:
+        """Dovecot 2.3 joins a group's dates, sizes or absent flags into one wrong key."""
+        leaves = list(q.leaves(term))
+        joined = [
+            type(leaf)
+            for leaf, positive in leaves
+            if isinstance(leaf, q.Since | q.Larger) or (isinstance(leaf, q.HasFlag) and not positive)
+        ]
+        return len(set(joined)) < len(joined) or (self.is_greenmail and len(leaves) > 1)
+
+    def says_exactly(self, leaf: q.Leaf) -> bool:
         match leaf:
             case q.HasAttachment() | q.Text(field="filename"):
                 return self.semantics is Semantics.GMAIL
@@ -57,7 +89,7 @@ class Compiler:
 
     def _loosened(self, leaf: q.Leaf, positive: bool) -> q.Query:
         match leaf:
-            case _ if self._says_exactly(leaf):
+            case _ if self.says_exactly(leaf):
                 return leaf
             case q.Since(time):
                 return q.Since(time - _DAY if positive else time + 2 * _DAY)
@@ -68,8 +100,6 @@ class Compiler:
     def _key(self, query: q.Query) -> Criteria:
         """One search key, which OR and NOT can take as an operand."""
         match query:
-            case q.And(terms) if terms and self.is_greenmail:
-                return [Syntax("NOT"), *self._key(q.Or(tuple(map(q.negation, terms))))]
             case q.And(terms):
                 keys = [argument for term in terms for argument in self._key(term)]
                 return [keys] if keys else [Syntax("ALL")]
@@ -79,6 +109,8 @@ class Compiler:
                 return [Syntax(f"UN{FLAG_KEYS[flag]}")]
             case q.Not(q.Since(time)):
                 return [Syntax(f"BEFORE {_day(time)}")]
+            case q.Not(q.Larger(size)):  # Dovecot 2.3 overlooks NOT as it joins two sizes.
+                return [Syntax("SMALLER"), size + 1]
             case q.Not(term):
                 return [Syntax("NOT"), *self._key(term)]
             case q.HasFlag(flag):
@@ -95,8 +127,7 @@ class Compiler:
                 return [Syntax("X-GM-RAW"), f'filename:"{text}"']
             case q.Text("any", text):
                 # TEXT would also match routing headers, where every message has "mail" and "com".
-                fields: list[q.Field] = ["subject", "from", "to", "cc"]
-                headers = [self._key(q.Text(field, text)) for field in fields]
+                headers = [self._key(q.Text(field, text)) for field in _SEARCHED_FOR_A_WORD]
                 return either([*headers, [Syntax("BODY"), text]])
             case q.Text("from" | "to" | "cc" as field, text) if self.is_greenmail:
                 return [Syntax(f"HEADER {field}"), text]
@@ -110,6 +141,14 @@ class Compiler:
                     [[Syntax(f"HEADER {name}"), one] for one in message_ids for name in names]
                 )
         raise AssertionError(f"{query} has no search key")
+
+
+def _comparisons(leaf: q.Leaf) -> list[object]:
+    """One value for each key that the leaf becomes."""
+    if isinstance(leaf, q.Text):
+        fields = _SEARCHED_FOR_A_WORD if leaf.field == "any" else (leaf.field,)
+        return [(field, leaf.text.casefold()) for field in fields]
+    return [_day(leaf.time) if isinstance(leaf, q.Since) else leaf]
 
 
 def search_command(session: Session, criteria: Criteria) -> Command:

@@ -140,10 +140,7 @@ async def learn_identities(session: Session, uids: Mapping[Mailbox, Collection[i
 
 
 async def tell_apart(session: Session, places: Collection[Place]) -> dict[Place, object]:
-    """A key that the copies of one message share.
-
-    A script's mail often has no Message-ID, and then differs from the next only in its text.
-    """
+    """A key that the copies of one message share. What cannot be compared is kept apart."""
     await learn_identities(session, by_mailbox(places))
     known = {mailbox: session.known(mailbox) for mailbox in {one.mailbox for one in places}}
     identities = {one: known[one.mailbox].identities.get(one.uid, one) for one in places}
@@ -155,7 +152,8 @@ async def tell_apart(session: Session, places: Collection[Place]) -> dict[Place,
     ]
     for place, hashed in (await fetch_digests(session, unread)).items():
         known[place.mailbox].nameless[place.uid] = hashed
-    return {one: (identities[one], known[one.mailbox].nameless.get(one.uid)) for one in places}
+    hashes = {one: known[one.mailbox].nameless.get(one.uid, b"") for one in places}
+    return {one: one if hashes[one] is None else (identities[one], hashes[one]) for one in places}
 
 
 async def fetch_hits(

@@ -43,8 +43,7 @@ class ServerSearch:
         semantics = session.directory.semantics
         utf8 = semantics is not Semantics.PROTON and not session.memory.refuses_utf8
         self._compiler = Compiler(semantics, utf8, "GreenMail" in session.connection.greeting)
-        terms = q.conjuncts(search.query)
-        self._undecided = q.all_of(*(term for term in terms if not self._compiler.is_exact(term)))
+        self._undecided = self._compiler.undecided(search.query)
 
     async def sorted_uids(self) -> list[int] | None:
         """Newest first, if the server can do it all: then no fact about any match is fetched."""
@@ -77,7 +76,7 @@ class ServerSearch:
     ) -> tuple[dict[Mailbox, list[int]], dict[Mailbox, list[int]], dict[q.Leaf, set[Place]]]:
         session, search = self._session, self._search
         side_leaves = {
-            leaf for leaf, _ in q.leaves(self._undecided) if self._compiler.is_exact(leaf)
+            leaf for leaf, _ in q.leaves(self._undecided) if self._compiler.says_exactly(leaf)
         }
         # Copies in folders have flags of their own, so flags cannot help to find a copy.
         any_flags = q.rewrite(search.query, _ignoring_flags)

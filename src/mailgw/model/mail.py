@@ -12,6 +12,13 @@ class Identity(NamedTuple):
     # Equal also for a copy that arrived at another time. Excluded mail is hidden by this.
     content: int
 
+    def is_ambiguous(self, message_id: str) -> bool:
+        """With no id from the provider or the sender, as a script's mail often is.
+
+        Other mail may then differ from it only in its content.
+        """
+        return not message_id and self.message != self.content
+
 
 @dataclass(frozen=True, slots=True)
 class Envelope:

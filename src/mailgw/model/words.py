@@ -23,8 +23,8 @@ _NOT_PLAIN = re.compile(f"[{''.join(_PLAIN)}]")
 _WORD = re.compile(r"[^\x00-/:-`{-\x7f]+")  # As FTS5's ascii tokenizer splits folded text.
 # C++ and C# are other words than C, so their signs become a last letter.
 _SIGNS = {
-    "++": (re.compile(r"\+\+(?<=\b[a-z]\+\+)"), "\uff0b "),
-    "#": (re.compile(r"#(?<=\b[a-z]#)(?![a-z])"), "\uff03 "),
+    "++": (re.compile(r"\+\+(?<=(?<![^\W_])[a-z]\+\+)"), "\uff0b "),
+    "#": (re.compile(r"#(?<=(?<![^\W_])[a-z]#)(?![a-z])"), "\uff03 "),
 }
 # A pattern that begins with a repeat is searched for several times more slowly.
 _NOT_ASCII = re.compile(r"[^\x00-\x7f][^\x00-\x7f]*")

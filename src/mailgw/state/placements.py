@@ -8,28 +8,30 @@ from mailgw.model.changes import Entry
 from mailgw.model.mail import Identity
 from mailgw.state.database import State
 
-_NOTE = "INSERT OR REPLACE INTO placements VALUES (?, ?, ?)"
+# Replacing a row drops its UIDs, and any UID then counts as mailgw's.
+_UNDER_ANY_UID = "INSERT OR REPLACE INTO placements VALUES (?, ?, ?)"
 
 
 def note_stored(state: State, mailbox: str, identity: Identity) -> None:
     """Without a UID: after a broken connection, a spare copy of the letter may get another."""
     with state.transaction(durable=False) as db:
-        db.execute(_NOTE, (mailbox, identity.content, time.time()))
+        db.execute(_UNDER_ANY_UID, (mailbox, identity.content, time.time()))
 
 
 def note_done(db: sqlite3.Connection, entries: Iterable[Entry]) -> None:
-    now = time.time()
-    placed = [(one.step.target, one.subject) for one in entries if one.step.target]
-    db.executemany(_NOTE, ((target, one.identity.content, now) for target, one in placed))
+    now, located, unlocated = time.time(), [], []
+    for entry in entries:
+        target, subject = entry.step.target, entry.subject
+        if subject.mailbox == target:
+            located.append((target, subject.identity.content, subject.uidvalidity, subject.uid))
+        elif target:
+            unlocated.append((target, subject.identity.content, now))
     db.executemany(
-        "INSERT INTO placed_uids VALUES (?, ?, ?, ?) "
-        "ON CONFLICT DO UPDATE SET uid = max(uid, excluded.uid)",
-        (
-            (target, one.identity.content, one.uidvalidity, one.uid)
-            for target, one in placed
-            if one.mailbox == target
-        ),
+        "INSERT INTO placements VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET time = ?3",
+        ((target, content, now) for target, content, _, _ in located),
     )
+    db.executemany("INSERT OR IGNORE INTO placed_uids VALUES (?, ?, ?, ?)", located)
+    db.executemany(_UNDER_ANY_UID, unlocated)
 
 
 def was_placed(
@@ -37,8 +39,9 @@ def was_placed(
 ) -> bool:
     """Under that UID, if one is given. A step whose outcome is still open counts."""
     sql = """
-        SELECT 1 FROM placements LEFT JOIN placed_uids USING (mailbox, content)
-        WHERE mailbox = ?1 AND content = ?2 AND (uidvalidity IS NOT ?3 OR uid >= ?4)
+        SELECT 1 FROM placements p LEFT JOIN placed_uids u
+        ON (u.mailbox, u.content, u.uidvalidity) = (p.mailbox, p.content, ?3)
+        WHERE p.mailbox = ?1 AND p.content = ?2 AND coalesce(uid, ?4) = ?4
         UNION ALL SELECT 1 FROM entries WHERE status IN ('pending', 'doubtful')
         AND json_extract(details, '$.step.target') = ?1
         AND json_extract(details, '$.subject.identity[1]') = ?2

@@ -1,7 +1,7 @@
 """Listing and searching, across mailboxes and accounts."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -15,6 +15,7 @@ from mailgw.message.snippet import snippet
 from mailgw.model import query as q
 from mailgw.model import tokens
 from mailgw.model.errors import InvalidInput, MailgwError
+from mailgw.model.mail import Hit
 from mailgw.model.query_parser import parse_query
 from mailgw.model.results import RESULT_CHARACTERS, as_many_as_fit, shortened
 from mailgw.model.search import Page, Position, Search
@@ -121,15 +122,7 @@ async def _page(
         return await lookup.newest(opened, session, search, limit, before, with_content=snippets)
 
     answers, incomplete = await in_each_account(accounts, query, work)
-    ranked = sorted(
-        (
-            (Position.of(opened.account.key, hit.envelope.arrival, hit.place), opened, hit)
-            for opened, found in answers.items()
-            for hit in found.hits
-        ),
-        key=lambda entry: entry[0],
-        reverse=True,
-    )
+    ranked = _merged(answers)
     words = q.wanted_words(query)
     summaries = (
         summary(
@@ -155,6 +148,20 @@ async def _page(
             [*incomplete, *(why for one in answers.values() for why in one.incomplete)]
         ),
     )
+
+
+def _merged(answers: Mapping[OpenAccount, Page]) -> list[tuple[Position, OpenAccount, Hit]]:
+    """Newest first, and only as far as every account has told: a page may come out short."""
+    ranked = [
+        (Position.of(opened.account.key, hit.envelope.arrival, hit.place), opened, hit)
+        for opened, found in answers.items()
+        for hit in found.hits
+    ]
+    ranked.sort(key=lambda entry: entry[0], reverse=True)
+    for count, (_, opened, hit) in enumerate(ranked, 1):
+        if answers[opened].more and hit is answers[opened].hits[-1]:
+            return ranked[:count]
+    return ranked
 
 
 def _position(cursor: str) -> Position | None:

@@ -1,8 +1,8 @@
 """Taking a change back."""
 
 import json
-from collections import defaultdict, deque
-from collections.abc import Mapping
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterable, Mapping
 
 from mailgw.gateway.consent import approval
 from mailgw.gateway.gateway import Gateway, OpenAccount
@@ -138,7 +138,7 @@ async def _reverse_steps(
     for number in sorted(entries, key=lambda number: (entries[number].step.implied, -number)):
         queues[entries[number].subject.identity].append(number)
     engine = Engine(opened.store, opened.state, change)
-    history: dict[object, list[Job]] = defaultdict(list)
+    history: dict[int, Job] = {}
     total, finished = len(entries), 0
 
     async def progress(done: int) -> None:
@@ -151,7 +151,7 @@ async def _reverse_steps(
         given_up = []
         for number, job in jobs.items():
             identity = entries[number].subject.identity
-            history[identity].append(job)
+            history[number] = job
             given_up += [number] if job.left_alone else []
             if job.failure and entries[number].step.verb in (Verb.MOVE, Verb.PURGE):
                 # What came with a move that stays is not taken back either.
@@ -163,12 +163,22 @@ async def _reverse_steps(
                 queues[identity] = deque(n for n in queues[identity] if n not in stays)
                 given_up += stays if job.left_alone else []
         journal.mark_undone(opened.state, given_up)
-    everything = [job for jobs_of_one in history.values() for job in jobs_of_one]
+    everything = list(history.values())
     return Changed(
-        changed=sum(any(job.done for job in jobs_of_one) for jobs_of_one in history.values()),
+        changed=_count_messages(entries[number] for number, job in history.items() if job.done),
         failed=changing.failures_of(everything),
         refs=changing.new_refs(opened, everything),
     )
+
+
+def _count_messages(entries: Iterable[Entry]) -> int:
+    """One message may take several steps. Where a step recurs for an identity, it has copies."""
+    steps: dict[object, Counter[object]] = defaultdict(Counter)
+    for entry in entries:
+        steps[entry.subject.identity][
+            Verb.MOVE if entry.step.verb is Verb.MOVE else entry.step
+        ] += 1
+    return sum(max(one.values()) for one in steps.values())
 
 
 def _job(opened: OpenAccount, number: int, entry: Entry) -> Job:

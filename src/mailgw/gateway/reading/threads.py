@@ -76,7 +76,7 @@ async def _members(
         if mailbox.role is not Role.SPAM or mailbox == seed.place.mailbox
     )
     spam = tuple(set(session.directory.mailboxes) - set(scope))
-    members = {seed.envelope.identity: seed} if is_confirmed else {}
+    members = {seed.place: seed} if is_confirmed else {}
     incomplete: list[str] = []
     asked = {""}
     for rounds_done in itertools.count():
@@ -97,7 +97,9 @@ async def _members(
         more = await lookup.newest(
             opened, session, search, MAX_THREAD_MESSAGES, with_content=not is_confirmed
         )
-        members |= {hit.envelope.identity: hit for hit in more.hits}
+        if any(seed.place in hit.places for hit in more.hits):
+            members.pop(seed.place, None)  # It may be found under another of its places.
+        members |= {hit.place: hit for hit in more.hits}
         incomplete += more.incomplete
         if more.more or len(members) > MAX_THREAD_MESSAGES:
             incomplete.append(f"The thread has over {MAX_THREAD_MESSAGES} messages.")

@@ -35,7 +35,7 @@ def _row(semantics: Semantics, items: FetchItems) -> Row:
         sections = (one for one in items.values() if isinstance(one, bytes))
         if max(map(len, sections), default=0) >= MAX_INDEXED_PART_BYTES:
             content = replace(content, problem="Only the start of the text is indexed.")
-        return row_of(mail.envelope, content, is_unfinished=mail.problem == NOT_GIVEN)
+        return row_of(mail.envelope, content, mail.raw, is_unfinished=mail.problem == NOT_GIVEN)
     except Exception:  # One message that defeats the parser must not stop the index for good.
         envelope = envelope_of(semantics, items, Headers.parse(header_in(items)), 0)
         return row_of(envelope, Content("", problem="mailgw could not read this message's text."))
