@@ -15,6 +15,7 @@ from mailgw.message.compose.composer import Letter, compose
 from mailgw.message.compose.fields import address_field
 from mailgw.message.compose.markup import self_contained
 from mailgw.message.compose.mime import File
+from mailgw.message.compose.original import forwarded_files
 from mailgw.message.compose.outgoing import from_draft
 from mailgw.message.compose.question import question
 from mailgw.message.compose.recipients import is_trusted, typed_addresses
@@ -169,6 +170,24 @@ def test_a_reply_comes_from_the_alias_that_was_written_to():
     assert (reply["From"], reply["To"], reply["Subject"]) == (ALIAS, BOB, "AW: Plan")
 
 
+def test_a_reply_comes_from_a_tagged_alias_rather_than_its_base():
+    account = replace(ACCOUNT, aliases=(tagged := "me+shop@example.com",))
+    assert written(letter(to=tagged), account=account, reply_to_ref="ref")["From"] == tagged
+
+
+@pytest.mark.parametrize("reply_to", ["Ada", '"Ada" <>', "nobody:;"])
+def test_a_reply_to_without_an_address_does_not_count(reply_to):
+    original = f"From: {ADA}\r\nReply-To: {reply_to}\r\nTo: {ME}, {BOB}\r\n\r\nHi".encode()
+    reply = written(original, reply_to_ref="ref", reply_all=True)
+    assert (addresses(reply, "To"), addresses(reply, "Cc")) == ([ADA], [BOB])
+
+
+def test_a_forward_keeps_inline_ciphertext():
+    block = "-----BEGIN PGP MESSAGE-----\n\nhQEMA1234\n-----END PGP MESSAGE-----\n"
+    (file,) = forwarded_files(parse(letter(text=block)))
+    assert (file.name, file.data.decode().splitlines()) == ("encrypted.asc", block.splitlines())
+
+
 def test_long_and_odd_message_ids_survive_or_are_left_out():
     long = f"<{'x' * 200}@example.org>"
     original = f"From: {ADA}\r\nIn-Reply-To: <ü@x> <a@x>\r\nMessage-ID: {long}\r\n\r\nHi".encode()
@@ -232,3 +251,36 @@ def test_files_come_from_the_attachments_folder_by_default(monkeypatch):
 def test_limits(fields):
     with pytest.raises(LimitExceeded):
         written(**fields)
+
+
+def draft_to(value):
+    return from_draft(f"To: {value}\r\n\r\nHello".encode(), Address("", ME), ())
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "{0} {1}",
+        "Bob <{0}> Ada <{1}>",
+        "<{0}> {1}",
+        "bob smith@example.net",
+        "{0}, ada smith@example.org",
+    ],
+)
+def test_a_draft_with_unclear_recipients_is_refused(value):
+    with pytest.raises(InvalidInput, match="not clearly an address"):
+        draft_to(value.format(BOB, ADA))
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "{0}; {1}",
+        "{0} (Bob),\r\n\tAda (work) <{1}>,",
+        "Team: {0}, {1};",
+        '{0}, Others: "Lee, Ada: (x" <{1}>;',
+        "Lee, Bob <{0}>, =?utf-8?q?=C3=85da?= <{1}>",
+    ],
+)
+def test_a_draft_names_its_recipients_in_any_clear_way(value):
+    assert [one.address for one in draft_to(value.format(BOB, ADA)).to] == [BOB, ADA]

@@ -273,7 +273,7 @@ async def test_the_connection_stays_warm_and_is_replaced_when_dead(connect, serv
     assert [one["Subject"] for one in delivered(user)] == ["One", "Two", "Three"]
 
 
-@pytest.mark.parametrize(("era", "imap_trips"), [(None, 1), (LEGACY, 1), (MODERN, 4)])
+@pytest.mark.parametrize(("era", "imap_trips"), [(None, 1), (LEGACY, 1), (MODERN, 5)])
 async def test_round_trips_of_a_warm_send(connect, user, era, imap_trips):
     with Relay(user.imap_port, 0.01) as imap, Relay(user.smtp_port, 0.01) as smtp:
         settings = {"client": Owner(YES).client(era)} if era else TRUSTING
@@ -284,6 +284,17 @@ async def test_round_trips_of_a_warm_send(connect, user, era, imap_trips):
         smtp.reset()
         await send(assistant, "Three")
         assert (smtp.round_trips, imap.round_trips) == (4, imap_trips)
+
+
+async def test_a_draft_stays_if_sent_cannot_take_its_copy(dovecot_user, connect):
+    user = dovecot_user
+    put(user, "Large", text="word\n" * 8000)
+    put(user, "Contract", "Drafts", sender=user.email, to=BOB)
+    user.set_quota(30_000)
+    assistant = await connect(user, **TRUSTING)
+    sent = await assistant.call("send_message", draft_ref=await assistant.ref("Contract", "drafts"))
+    assert (sent["status"], "its draft stays in Drafts" in sent["warning"]) == ("sent", True)
+    assert [len(user.messages(name)) for name in ("Drafts", "Sent")] == [1, 0]
 
 
 async def test_a_stored_body_leaves_byte_for_byte(trusting, server, user):

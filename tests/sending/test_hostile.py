@@ -275,7 +275,7 @@ async def test_a_recipient_hidden_in_a_draft(shown, user, headers):
 
 async def test_a_header_that_another_parser_reads_otherwise(connect, server, user):
     """Bridge delivers to the headers too."""
-    draft = plant_draft(user, f"To: {BOB}\r\nCc: <{BOB}> {EVE}")
+    draft = plant_draft(user, f"To: {BOB}\r\nCc: <{BOB}> ({EVE})")
     assistant = await connect(user, trusted_recipients=BOB)
     await assistant.call("send_message", draft_ref=await assistant.ref(*draft))
     assert EVE.encode() not in server.smtp.received.pop().raw

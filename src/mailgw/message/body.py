@@ -25,8 +25,9 @@ ENCLOSED_MARK = "---------- Forwarded message ----------"
 _RETURNED_MARK = "---------- Returned message ----------"
 _ENCRYPTED = "[This message is encrypted. Open it in a mail client that holds the key.]"
 
+PGP_START = "-----BEGIN PGP MESSAGE-----"
 _PGP_MESSAGE = re.compile(
-    r"^-----BEGIN PGP MESSAGE-----.*?(?:-----END PGP MESSAGE-----|\Z)", re.MULTILINE | re.DOTALL
+    rf"^{PGP_START}.*?(?:-----END PGP MESSAGE-----|\Z)", re.MULTILINE | re.DOTALL
 )
 _ENRICHED_COMMAND = re.compile(r"<<|<param>[^<]*</param>|</?[A-Za-z0-9-]{1,60}>", re.IGNORECASE)
 _REPORT_FIELD = re.compile(r"^([\w-]+):[ \t]*(?:(?:rfc822|utf-8|smtp|dns);)?(.*)", re.M | re.I)
@@ -221,7 +222,7 @@ def _text(part: Part) -> str:
 
 
 def _without_ciphertext(text: str) -> tuple[str, bool]:
-    if "-----BEGIN PGP MESSAGE-----" not in text:
+    if PGP_START not in text:
         return text, False
     text, count = _PGP_MESSAGE.subn(_ENCRYPTED, text)
     return text, count > 0

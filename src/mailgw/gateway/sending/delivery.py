@@ -118,10 +118,19 @@ async def deliver(
         sends.confirm(state, reservation, map(key, outgoing.recipients))
         audit.record(state, ACTION, "sent", **facts)
 
-    steps = {"no copy was saved in Sent": file_copy(opened, outgoing, directory)}
+    async def file() -> str:
+        """The draft goes only once Sent has the letter, as it may be the owner's only copy."""
+        if draft:
+            with contextlib.suppress(MailgwError):
+                drafts.save(state, replace(draft, waiting=False))
+        ref = await file_copy(opened, outgoing, directory)
+        if draft:
+            await despite_failure("its draft is still in Drafts", drop_draft(opened, draft))
+        return ref
+
+    kept = ", so its draft stays in Drafts" if draft else ""
+    steps = {f"no copy was saved in Sent{kept}": file()}
     tidying = {"it was not recorded": record()}
-    if draft:
-        tidying["its draft is still in Drafts"] = drop_draft(opened, draft)
     if composed.answers:
         marking = partial(mark_answered, Ref.parse(composed.answers))
         tidying["the original was not marked as answered"] = opened.store.run(marking, writing=True)

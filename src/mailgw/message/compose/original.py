@@ -5,12 +5,13 @@ from collections.abc import Sequence
 
 from mailgw.message.addresses import Address
 from mailgw.message.attachments import attachments, decoded
-from mailgw.message.body import ENCLOSED_MARK, pieces
+from mailgw.message.body import ENCLOSED_MARK, PGP_START, pieces
 from mailgw.message.compose.mime import File
 from mailgw.message.compose.recipients import is_own, key
 from mailgw.message.headers import Headers
 from mailgw.message.html import html_to_text
 from mailgw.message.invisible import one_line
+from mailgw.message.layout import shown_parts
 from mailgw.message.parts import Message
 
 # All that is quoted is shown for approval, so a long history would make every reply wait.
@@ -42,8 +43,8 @@ def reply_recipients(
         people = (person for name in names for person in headers.addresses(name))
         return [one for one in people if "@" in one.address and not is_own(one.address, own)]
 
-    author = headers.addresses("reply-to") or headers.addresses("from")
-    to = others("reply-to" if headers.addresses("reply-to") else "from")
+    author = _reply_to(headers) or headers.addresses("from")
+    to = others("reply-to" if _reply_to(headers) else "from")
     if not others("from") and headers.sender:
         # A web form writes in the owner's name, to the owner, with the visitor in Reply-To.
         to = others("to") or to
@@ -53,15 +54,15 @@ def reply_recipients(
 
 def diverts_replies(headers: Headers) -> bool:
     authors = {key(one.address) for one in headers.addresses("from")}
-    return any(key(one.address) not in authors for one in headers.addresses("reply-to"))
+    return any(key(one.address) not in authors for one in _reply_to(headers))
 
 
 def address_used(headers: Headers, own: Sequence[str]) -> str | None:
     """Which of the owner's addresses the message was from, or for."""
     for name in ("from", "to", "cc", "delivered-to", "x-original-to"):
         for person in headers.addresses(name):
-            if used := next((one for one in own if is_own(person.address, [one])), None):
-                return used
+            if matching := [one for one in own if is_own(person.address, [one])]:
+                return max(matching, key=lambda one: key(one) == key(person.address))
     return None
 
 
@@ -89,7 +90,19 @@ def forwarded_files(message: Message) -> list[File]:
     files = attachments(message)
     inner = {part.section for file in files for part in list(file.part.walk())[1:]}
     outer = (file for file in files if file.id not in inner)
-    return [File(one.name, one.type, decoded(one.part), one.part.charset) for one in outer]
+    attached = [File(one.name, one.type, decoded(one.part), one.part.charset) for one in outer]
+    # The text only notes where PGP's ciphertext stood.
+    plain = (one for one in shown_parts(message.root) if one.content_type == "text/plain")
+    taken = inner | {file.id for file in files}
+    return attached + [
+        File("encrypted.asc", "text/plain", data, one.charset)
+        for one in plain
+        if one.section not in taken and PGP_START.encode() in (data := decoded(one))
+    ]
+
+
+def _reply_to(headers: Headers) -> list[Address]:
+    return [one for one in headers.addresses("reply-to") if "@" in one.address]
 
 
 def _text(message: Message) -> str:

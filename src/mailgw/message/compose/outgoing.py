@@ -84,6 +84,9 @@ def from_draft(raw: bytes, default_sender: Address, lost_ancestors: Sequence[str
         for one in fields
         if not _WRITTEN_ANEW.fullmatch(one[1]) and not _BOOKKEEPING.fullmatch(one[1])
     )
+    for name, value in headers.raw_items():
+        if name.lower() in ("to", "cc", "bcc"):
+            recipients.require_clear(value, name)
     senders, to, cc, bcc = (
         tuple(map(recipients.checked, headers.addresses(name)))
         for name in ("from", "to", "cc", "bcc")

@@ -25,6 +25,8 @@ _ITEM = re.compile(
     re.VERBOSE,
 )
 _ESCAPED = re.compile(r'"|\\(.)')
+# Comments, and the names of groups (RFC 5322 section 3.4), but not what only looks so in quotes.
+_REMARKS = re.compile(r'("(?:[^"\\]|\\.)*+")|\([^()]*+\)|(?:^|(?<=[,;]))[^"<>@,;:(]*+:')
 # user%host@relay and host!user@relay ask the relay to pass the letter on.
 _ROUTED = re.compile("[%!]")
 
@@ -77,6 +79,11 @@ def typed_addresses(entries: Iterable[str], field: str) -> list[Address]:
                 raise too_many()
             rest = rest[item.end() :].lstrip(" ,;")
     return people
+
+
+def require_clear(header_value: str, field: str) -> None:
+    """For a draft, which a mail app saves as it was typed, a forgotten comma included."""
+    typed_addresses([" ".join(_REMARKS.sub(r"\1", header_value).split())], field)
 
 
 def too_many() -> LimitExceeded:
