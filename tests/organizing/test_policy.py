@@ -103,6 +103,29 @@ async def test_undo_is_no_side_door_into_trash(dovecot_user, connect):
 
 
 @pytest.mark.parametrize("answer", ["yes", "no"])
+async def test_undo_puts_a_folder_of_mail_back_into_trash_only_on_a_yes(
+    dovecot_user, connect, answer
+):
+    put(dovecot_user, "binned", "Trash")
+    put(dovecot_user, "inside", dovecot_user.folder("Trash/Old/Older"))
+    questions = []
+    assistant = await connect(dovecot_user, client=owner(answer, questions))
+    await assistant.call("manage_mailbox", action="rename", name="Trash/Old", new_name="Saved")
+    await assistant.call("undo")
+    assert "puts 1 message" in questions[0]
+    assert ("Saved/Older" in dovecot_user.mailboxes()) == (answer == "no")
+
+
+async def test_a_parents_path_does_not_mean_its_namesake(dovecot_user, connect):
+    dovecot_user.folder("Old/Clients")
+    assistant = await connect(dovecot_user)
+    await assistant.call("manage_mailbox", action="create", name="Clients/Acme")
+    renaming = {"action": "rename", "name": "Clients", "new_name": "Customers"}
+    assert "if you mean Old/Clients" in await assistant.error("manage_mailbox", **renaming)
+    assert "Old/Clients" in dovecot_user.mailboxes()
+
+
+@pytest.mark.parametrize("answer", ["yes", "no"])
 async def test_deleting_a_mailbox_with_mail_needs_a_yes(dovecot_user, connect, answer):
     put(dovecot_user, "inside", dovecot_user.folder("Old"))
     questions = []

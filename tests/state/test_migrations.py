@@ -19,6 +19,7 @@ RELEASED = {
     "1-sending.sql": "955ef444e2c2e83b",
     "2-appends.sql": "d8dae437ec0f2a0d",
     "2-placements.sql": "1b281f5e6e457828",
+    "2-undo.sql": "21a97c627288f603",
 }
 VERSION_1_ROWS = Path(__file__).with_name("version-1.sql")
 

@@ -75,7 +75,8 @@ class Compiler:
         joined = [
             type(leaf)
             for leaf, positive in leaves
-            if isinstance(leaf, q.Since | q.Larger) or (isinstance(leaf, q.HasFlag) and not positive)
+            if isinstance(leaf, q.Since | q.Larger)
+            or (isinstance(leaf, q.HasFlag) and not positive)
         ]
         return len(set(joined)) < len(joined) or (self.is_greenmail and len(leaves) > 1)
 

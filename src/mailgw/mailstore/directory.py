@@ -80,6 +80,11 @@ class Directory:
         """The one mailbox that a role, an exact path or a short name means."""
         names = self._meant_by(text, self._by_name)
         names = [name for name in names if self._by_name[name].kind is prefer] or names
+        if names and self._is_only_a_parent(text, names):
+            raise InvalidInput(
+                f"{text!r} only holds other mailboxes. Name one of those, or give the full path "
+                f"if you mean {' or '.join(names)}."
+            )
         if len(names) == 1:
             return self._by_name[names[0]]
         if names:
@@ -204,6 +209,13 @@ class Directory:
         # Gmail writes label:my-trips for "My Trips".
         hyphenated = (name for name in names if self._last(name).replace(" ", "-") == folded)
         return whole or self._by_ending(text, names) or list(hyphenated)
+
+    def _is_only_a_parent(self, text: str, meant: Sequence[str]) -> bool:
+        """Whether it is the path of a level that holds no mail, and `meant` lie elsewhere."""
+        folded = self._folded(text)
+        if any(self._by_name[name].role or self._folded(name) == folded for name in meant):
+            return False
+        return any(self._folded(name).startswith(f"{folded}/") for name in self._by_name)
 
     def _by_ending(self, text: str, names: Iterable[str]) -> list[str]:
         ending = f"/{self._folded(text)}"

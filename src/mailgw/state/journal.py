@@ -91,6 +91,11 @@ def mark_undone(state: State, numbers: Iterable[int]) -> None:
         _set_status(db, numbers, "undone")
 
 
+def leave_alone(state: State, numbers: Iterable[int]) -> None:
+    with state.transaction(durable=False) as db:
+        db.executemany("INSERT OR IGNORE INTO left_alone VALUES (?)", zip(numbers))
+
+
 def pending(state: State) -> dict[int, Entry | MailboxEntry]:
     """The entries whose outcome is open."""
     return _decoded(state.rows(f"SELECT id, details FROM entries WHERE {_OPEN}"))
@@ -124,6 +129,18 @@ def moves_and_renames_since(
     return _decoded(rows)
 
 
+def mailbox_changes_since(state: State, number: int) -> list[MailboxEntry]:
+    """Those that still stand."""
+    rows = state.rows(
+        "SELECT entries.id, details FROM entries JOIN changes ON changes.id = change "
+        "WHERE entries.id > ? AND status = 'done' AND action != ? "
+        "AND json_extract(details, '$.old_name') IS NOT NULL",
+        number,
+        UNDO,
+    )
+    return [one for one in _decoded(rows).values() if isinstance(one, MailboxEntry)]
+
+
 def still_to_undo(state: State, change_id: str) -> dict[int, Entry | MailboxEntry]:
     sql = "SELECT id, details FROM entries WHERE change = ? AND status = 'done' ORDER BY id"
     return _decoded(state.rows(sql, change_id))
@@ -137,7 +154,8 @@ def action_of(state: State, change_id: str) -> str | None:
 def latest_undoable(state: State) -> tuple[float, str] | None:
     rows = state.rows(
         "SELECT time, id FROM changes WHERE action != ? AND EXISTS "
-        "(SELECT 1 FROM entries WHERE change = changes.id AND status != 'undone') "
+        "(SELECT 1 FROM entries WHERE change = changes.id AND status != 'undone' "
+        "AND id NOT IN left_alone) "
         "ORDER BY rowid DESC LIMIT 1",
         UNDO,
     )

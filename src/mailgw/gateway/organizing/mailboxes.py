@@ -11,8 +11,8 @@ from mailgw.mailstore.changes import mailboxes
 from mailgw.mailstore.changes.settling import settle_pending
 from mailgw.mailstore.session import Session
 from mailgw.model.changes import MailboxEntry
-from mailgw.model.errors import InvalidInput, Refused, ServerRefused
-from mailgw.model.mailbox import Kind
+from mailgw.model.errors import InvalidInput, NotFound, Refused, ServerRefused
+from mailgw.model.mailbox import Kind, Mailbox
 from mailgw.state import audit, journal
 
 ACTION = "manage_mailbox"
@@ -55,7 +55,7 @@ async def manage_mailbox(
 
 async def question_about(opened: OpenAccount, name: str) -> str:
     async def count(session: Session) -> int:
-        return await mailboxes.count_mail(session, session.directory.resolve(name))
+        return await mailboxes.count_mail(session, _named(session, name))
 
     return (
         f"Delete the mailbox {json.dumps(name, ensure_ascii=False)}, which holds "
@@ -85,8 +85,8 @@ async def change_mailbox(opened: OpenAccount, entry: MailboxEntry, change: journ
         await settle_pending(session, state)
         if numbers:  # Sent on a connection that broke, or that has since seen the list change.
             return
-        await mailboxes.check(session, entry)
-        doomed = session.directory.resolve(entry.old_name) if entry.old_name else None
+        doomed = _named(session, entry.old_name) if entry.old_name else None
+        await mailboxes.check(session, entry, restoring=change.action == journal.UNDO)
         if (
             doomed
             and not (entry.new_name or entry.held_mail)
@@ -118,3 +118,10 @@ async def change_mailbox(opened: OpenAccount, entry: MailboxEntry, change: journ
         new_name=entry.new_name,
         undo_id=change.id,
     )
+
+
+def _named(session: Session, stored_name: str) -> Mailbox:
+    """Exactly: as a short name, it could mean another mailbox by now."""
+    if mailbox := session.directory.named(stored_name):
+        return mailbox
+    raise NotFound(f"Left alone: {stored_name} has been renamed, deleted or excluded since.")

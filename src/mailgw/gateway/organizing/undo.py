@@ -12,6 +12,7 @@ from mailgw.gateway.organizing.mailboxes import change_mailbox
 from mailgw.gateway.summaries import ref_of_subject
 from mailgw.mailstore.changes.engine import Engine
 from mailgw.mailstore.changes.jobs import Job, Planned
+from mailgw.mailstore.changes.mailboxes import count_mail
 from mailgw.mailstore.changes.settling import settle_pending
 from mailgw.mailstore.changes.trail import up_to_date
 from mailgw.mailstore.session import Session
@@ -50,7 +51,10 @@ async def undo_in(
     with changing.policed(gateway, opened, journal.UNDO):
         async with opened.state.locked():
             discards = await _discards(opened, undo_id)
-            if approved or discards <= max(changing.discard_allowance(opened), 0):
+            # The hourly count knows only of single messages, so a folder of them always asks.
+            is_folder = bool(_renames_in(opened, undo_id))
+            allowance = 0 if is_folder else max(changing.discard_allowance(opened), 0)
+            if approved or discards <= allowance:
                 return await _reverse(gateway, opened, undo_id, change)
     payload = json.dumps({"action": journal.UNDO, "undo_id": undo_id})
     request = approval.Request(journal.UNDO, payload, await question_about(opened, undo_id))
@@ -78,12 +82,25 @@ async def _discards(opened: OpenAccount, undo_id: str) -> int:
 
 
 async def _count_discards(opened: OpenAccount, undo_id: str, session: Session) -> int:
-    bins = {one.name for one in session.directory.mailboxes if one.discarded}
-    entries = journal.still_to_undo(opened.state, undo_id).values()
-    return sum(
+    directory = session.directory
+    bins = {one.name for one in directory.mailboxes if one.discarded}
+    count = sum(
         isinstance(one, Entry) and one.step.verb is Verb.MOVE and one.step.source in bins
-        for one in entries
+        for one in journal.still_to_undo(opened.state, undo_id).values()
     )
+    for rename in _renames_in(opened, undo_id):
+        if any(directory.is_within(rename.old_name, one) for one in bins):
+            for mailbox in directory.mailboxes:
+                if directory.is_within(mailbox.name, rename.new_name):
+                    count += await count_mail(session, mailbox)
+    return count
+
+
+def _renames_in(opened: OpenAccount, undo_id: str) -> list[MailboxEntry]:
+    entries = journal.still_to_undo(opened.state, undo_id).values()
+    return [
+        one for one in entries if isinstance(one, MailboxEntry) and one.old_name and one.new_name
+    ]
 
 
 async def _reverse(
@@ -118,16 +135,25 @@ async def _reverse_mailbox(
     opened: OpenAccount, number: int, entry: MailboxEntry, change: journal.Change
 ) -> Changed:
     name = entry.new_name or entry.old_name
+
+    async def require_same_mailbox(session: Session) -> None:
+        """The name may have passed to another."""
+        for later in journal.mailbox_changes_since(opened.state, number):
+            names = filter(None, (later.old_name, later.new_name))
+            if any(session.directory.is_within(entry.new_name, one) for one in names):
+                raise Refused(f"Left alone: {name} has been changed since. Undo that first.")
+
     try:
         if entry.held_mail:
             raise Refused(_FOR_GOOD)
+        await opened.store.run(require_same_mailbox)
         await change_mailbox(opened, MailboxEntry(entry.new_name, entry.old_name), change)
-        result = Changed(changed=1, name=entry.old_name or entry.new_name)
     except (Refused, NotFound, InvalidInput) as error:
         audit.record(opened.state, journal.UNDO, "refused", reason=str(error))
-        result = Changed(failed=[Failure(name, str(error))])
+        journal.leave_alone(opened.state, [number])
+        return Changed(failed=[Failure(name, str(error))])
     journal.mark_undone(opened.state, [number])
-    return result
+    return Changed(changed=1, name=entry.old_name or entry.new_name)
 
 
 async def _reverse_steps(
@@ -162,7 +188,7 @@ async def _reverse_steps(
                 ]
                 queues[identity] = deque(n for n in queues[identity] if n not in stays)
                 given_up += stays if job.left_alone else []
-        journal.mark_undone(opened.state, given_up)
+        journal.leave_alone(opened.state, given_up)
     everything = list(history.values())
     return Changed(
         changed=_count_messages(entries[number] for number, job in history.items() if job.done),

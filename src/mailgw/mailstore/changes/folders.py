@@ -22,6 +22,7 @@ from mailgw.mailstore.changes.survey import (
 )
 from mailgw.model.changes import Entry, Step, Subject, Verb
 from mailgw.model.mailbox import Kind, Mailbox
+from mailgw.model.query import SEEN
 from mailgw.model.ref import StaleRef
 
 
@@ -101,6 +102,9 @@ class Folders(Organizer):
             raise changed_since(f"it has left {subject.mailbox}")
         if step.verb is Verb.FLAG and (step.flag in copy.flags) == step.value:
             raise changed_since("that flag has been changed")
+        others = _others(where, step) if step.verb is Verb.REMOVE_LABEL else []
+        if others and copy.flags.difference({SEEN}, *(one.flags for one in others)):
+            raise changed_since(f"its copy in {subject.mailbox} has been flagged")
         return where.at(copy)
 
     async def obstacles(self, tasks: Sequence[Task]) -> dict[Subject, str]:
@@ -140,7 +144,8 @@ class Folders(Organizer):
                 (entry.step, copy)
                 for (entry, _), copy in zip(surveyed, arrivals, strict=True)
                 if copy
-            ]
+            ],
+            is_last_try=interrupted,
         )
         if spare := await self._spare_sources(surveyed, arrivals, interrupted):
             await self.remove(spare, report)
@@ -175,12 +180,17 @@ class Folders(Organizer):
             arrived = Copy(target, uidvalidity, new_uids[copy.uid], copy.flags)
             report.done[subjects[copy]] = subject_at(subjects[copy], arrived)
 
-    async def _restore_flags(self, arrived: Sequence[tuple[Step, Copy]]) -> None:
+    async def _restore_flags(
+        self, arrived: Sequence[tuple[Step, Copy]], *, is_last_try: bool
+    ) -> None:
+        """Raising leaves the step open, so that the next change or undo comes here again."""
         for step, copy in arrived:
             if step.flags is not None and set(step.flags) != copy.flags:
                 change = writing.flag_change(step.flags, "")
                 commands = writing.on(self.session, [copy], "UID STORE", *change)
-                await writing.send(self.session, [copy], commands)
+                replies = await writing.send(self.session, [copy], commands)
+                if not is_last_try:
+                    replies.check("restore the flags")
 
     async def _spare_sources(
         self,

@@ -48,13 +48,15 @@ async def full_name(session: Session, text: str, kind: Kind) -> str:
     return delimiter.join([root, *levels] if root else levels)
 
 
-async def check(session: Session, entry: MailboxEntry) -> None:
+async def check(session: Session, entry: MailboxEntry, *, restoring: bool = False) -> None:
     """Refuses what would touch a system mailbox, or change what is excluded or has which role."""
     directory = session.directory
     if entry.old_name:
         _check_own(directory, entry)
     if entry.new_name:
-        _check_free(directory, entry, await _root(session, Kind.FOLDER))
+        _check_free(directory, entry)
+    if entry.new_name and not restoring:
+        _check_parent(directory, entry, await _root(session, Kind.FOLDER))
     try:
         after = directory.after(entry.old_name, entry.new_name)
     except ConfigError:
@@ -140,7 +142,7 @@ def _check_own(directory: Directory, entry: MailboxEntry) -> None:
         raise _protected()
 
 
-def _check_free(directory: Directory, entry: MailboxEntry, root: str) -> None:
+def _check_free(directory: Directory, entry: MailboxEntry) -> None:
     name = entry.new_name
     if directory.is_excluded(name):
         raise _protected()
@@ -148,13 +150,16 @@ def _check_free(directory: Directory, entry: MailboxEntry, root: str) -> None:
         raise InvalidInput(f"{name} exists already. Choose another name.")
     if entry.old_name and directory.is_within(name, entry.old_name):
         raise InvalidInput(f"{entry.old_name} cannot be put inside itself. Choose another name.")
+
+
+def _check_parent(directory: Directory, entry: MailboxEntry, root: str) -> None:
     for mailbox in directory.mailboxes:
         system = mailbox.role or mailbox.discarded or mailbox.kind is Kind.VIEW
         may_nest = mailbox.name == root or not (entry.old_name or mailbox.discarded)
         if (
             system
             and not may_nest
-            and directory.is_within(name.casefold(), mailbox.name.casefold())
+            and directory.is_within(entry.new_name.casefold(), mailbox.name.casefold())
         ):
             raise Refused(
                 f"Nothing can be put inside {mailbox.name} this way. Choose another name."
