@@ -4,7 +4,10 @@ import itertools
 import os
 import random
 
-from tests.mail import FLAGGED, SEEN, day
+import pytest
+
+from mailgw.mailstore import search
+from tests.mail import FLAGGED, SEEN, day, put
 from tests.rig.letters import letter
 
 QUERIES = int(os.environ.get("LOGIC_QUERIES", "40"))
@@ -52,11 +55,12 @@ async def test_any_combination_of_terms_finds_what_it_means(user, assistant):
     terms, chance, wrong = fill(user), random.Random(1), []
     everything = terms["apple"] | terms["birch"]
     read, starred, apple = terms["is:read"], terms["is:starred"], terms["apple"]
-    queries = {  # Dovecot gets these wrong.
+    queries = {  # Dovecot or Cyrus got these wrong.
         "is:unread OR -is:starred": everything - (read & starred),
         "is:read OR -(is:read apple)": everything,
         "subject:apple -apple": set(),
         "-(larger:17K larger:8K)": everything - terms["larger:17K"],
+        "-larger:3000M": everything,
         "smaller:17K smaller:8K apple": apple - terms["larger:8K"],
     }
     for _ in range(QUERIES):
@@ -66,3 +70,11 @@ async def test_any_combination_of_terms_finds_what_it_means(user, assistant):
         if set(await assistant.subjects(query, mailbox="inbox")) != expected:
             wrong.append(query)
     assert sorted(wrong, key=len) == []
+
+
+@pytest.mark.servers("dovecot")
+async def test_the_server_narrows_a_choice_of_file_names(user, assistant, monkeypatch):
+    monkeypatch.setattr(search, "MAX_ENVELOPES_CHECKED", 1)
+    put(user, "bill", on=1, attachments=[("bill.pdf", "application/pdf", b"%PDF")])
+    put(user, "newer", on=2)
+    assert await assistant.subjects("filename:pdf OR filename:docx") == ["bill"]

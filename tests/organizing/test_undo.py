@@ -116,3 +116,24 @@ async def test_flags_that_undo_could_not_restore_are_reported_and_then_restored(
         assert (result["changed"], "restore the flags" in str(result["failed"])) == (0, True)
         await assistant.call("manage_mailbox", action="create", name="Next")
     assert [one.flags for one in user.messages(work)] == [(FLAGGED,)]
+
+
+@pytest.mark.servers("dovecot")
+async def test_undo_takes_a_label_off_although_the_original_has_lost_a_flag(user, assistant):
+    put(user, "one", flags=[FLAGGED])
+    refs, work = [await assistant.ref("one")], user.folder("Work")
+    labelled = await assistant.call("label_messages", refs=refs, add=[work])
+    await assistant.call("flag_messages", refs=refs, flag="starred", value=False)
+    await assistant.call("undo", undo_id=labelled["undo_id"])
+    assert subjects_in(user, work) == []
+
+
+@pytest.mark.servers("dovecot")
+async def test_a_rename_that_the_owner_took_back_does_not_block_the_one_before(user, assistant):
+    user.folder("A")
+    await rename(assistant, "A", "B")
+    await rename(assistant, "B", "C")
+    with user.imap() as client:
+        client.rename_folder("C", "B")
+    assert [(await assistant.call("undo"))["changed"] for _ in range(2)] == [0, 1]
+    assert "A" in user.mailboxes()

@@ -278,6 +278,7 @@ def test_a_draft_with_unclear_recipients_is_refused(value):
         "{0}; {1}",
         "{0} (Bob),\r\n\tAda (work) <{1}>,",
         "Team: {0}, {1};",
+        '"My Team": {0} (Bob (work)), {1};',
         '{0}, Others: "Lee, Ada: (x" <{1}>;',
         "Lee, Bob <{0}>, =?utf-8?q?=C3=85da?= <{1}>",
     ],

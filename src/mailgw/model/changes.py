@@ -4,7 +4,7 @@ The journal stores these values as JSON, and its SQL reads some fields by name. 
 name, and a new one needs a default.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from mailgw.model.mail import Hit, Identity
@@ -76,6 +76,12 @@ class Entry:
     needless: bool = False
     # The UID of the copy that the new one replaces: in the source, or in a label that comes back.
     former_uid: int = 0
+    # Where a label is a copy: the flags that it was made with.
+    copied_flags: tuple[str, ...] | None = None
+
+    def reversing_step(self) -> Step:
+        step = self.step.reversed()
+        return step if self.copied_flags is None else replace(step, flags=self.copied_flags)
 
 
 @dataclass(frozen=True, slots=True)

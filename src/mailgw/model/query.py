@@ -127,7 +127,7 @@ def rewrite(query: Query, replace: Callable[[Leaf, bool], Query], positive: bool
     """`query` with each leaf replaced, simplified."""
     if isinstance(query, And | Or):
         join = all_of if isinstance(query, And) else any_of
-        return join(*(rewrite(term, replace, positive) for term in query.terms))
+        return join(*dict.fromkeys(rewrite(term, replace, positive) for term in query.terms))
     if isinstance(query, Not):
         return negation(rewrite(query.term, replace, not positive))
     return replace(query, positive)

@@ -156,7 +156,8 @@ def _size(operator: str, value: str) -> int:
     if not found:
         raise _bad_value(operator, value, "a size such as 500K or 10M")
     size = int(float(found[1]) * 1024 ** " kmg".index(found[2] or " "))
-    return min(size, 2**31 - 1)  # IMAP's sizes are 32 bits, and signed on some servers.
+    # IMAP's sizes are 32 bits, and signed on some servers. SMALLER needs one more.
+    return min(size, 2**31 - 2)
 
 
 def _moment(operator: str, value: str) -> int:

@@ -134,7 +134,7 @@ def mailbox_changes_since(state: State, number: int) -> list[MailboxEntry]:
     rows = state.rows(
         "SELECT entries.id, details FROM entries JOIN changes ON changes.id = change "
         "WHERE entries.id > ? AND status = 'done' AND action != ? "
-        "AND json_extract(details, '$.old_name') IS NOT NULL",
+        "AND entries.id NOT IN left_alone AND json_extract(details, '$.old_name') IS NOT NULL",
         number,
         UNDO,
     )

@@ -210,7 +210,7 @@ def _count_messages(entries: Iterable[Entry]) -> int:
 def _job(opened: OpenAccount, number: int, entry: Entry) -> Job:
     job = Job(
         ref_of_subject(opened, entry.subject),
-        deque([Planned(entry.subject, entry.step.reversed(), number)]),
+        deque([Planned(entry.subject, entry.reversing_step(), number)]),
     )
     if entry.step.verb is Verb.PURGE:
         job.leave_alone(_FOR_GOOD)

@@ -148,6 +148,7 @@ def _entry(organizer: Organizer, where: Whereabouts, planned: Planned) -> Entry:
         subject=where.subject,
         step=step,
         side_effects=organizer.side_effects(where, step),
+        copied_flags=organizer.copied_flags(where, step),
         floor=version.uidnext if version else 0,
         discards=bool(target and target.discarded),
         undoes=planned.undoes,

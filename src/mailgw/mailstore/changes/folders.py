@@ -78,6 +78,11 @@ class Folders(Organizer):
             for copy in where.live_in(label.name)
         ]
 
+    def copied_flags(self, where: Whereabouts, step: Step) -> tuple[str, ...] | None:
+        return (
+            tuple(sorted(where.here.flags)) if where.here and step.verb is Verb.ADD_LABEL else None
+        )
+
     def acting_copy(self, where: Whereabouts) -> Copy:
         if where.here and where.here.is_live and where.here.mailbox.kind is Kind.FOLDER:
             return where.here
@@ -102,9 +107,10 @@ class Folders(Organizer):
             raise changed_since(f"it has left {subject.mailbox}")
         if step.verb is Verb.FLAG and (step.flag in copy.flags) == step.value:
             raise changed_since("that flag has been changed")
-        others = _others(where, step) if step.verb is Verb.REMOVE_LABEL else []
-        if others and copy.flags.difference({SEEN}, *(one.flags for one in others)):
-            raise changed_since(f"its copy in {subject.mailbox} has been flagged")
+        if step.verb is Verb.REMOVE_LABEL and step.flags is not None:
+            elsewhere = (one.flags for one in _others(where, step))
+            if copy.flags.difference({SEEN}, step.flags, *elsewhere):
+                raise changed_since(f"its copy in {subject.mailbox} has been flagged")
         return where.at(copy)
 
     async def obstacles(self, tasks: Sequence[Task]) -> dict[Subject, str]:

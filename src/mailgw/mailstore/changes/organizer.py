@@ -102,6 +102,10 @@ class Organizer(abc.ABC):
     def side_effects(self, where: Whereabouts, step: Step) -> tuple[Step, ...]:
         return ()
 
+    def copied_flags(self, where: Whereabouts, step: Step) -> tuple[str, ...] | None:
+        """Where the step makes a copy whose flags can then go their own way."""
+        return None
+
     @abc.abstractmethod
     def acting_copy(self, where: Whereabouts) -> Copy:
         """The copy whose flags count, and from which a label is made."""

@@ -26,7 +26,12 @@ _ITEM = re.compile(
 )
 _ESCAPED = re.compile(r'"|\\(.)')
 # Comments, and the names of groups (RFC 5322 section 3.4), but not what only looks so in quotes.
-_REMARKS = re.compile(r'("(?:[^"\\]|\\.)*+")|\([^()]*+\)|(?:^|(?<=[,;]))[^"<>@,;:(]*+:')
+_REMARKS = re.compile(
+    r"""(?:^|(?<=[,;]))(?:"(?:[^"\\]|\\.)*+"|[^"<>@,;:(])*+:
+    |("(?:[^"\\]|\\.)*+")
+    |\((?:[^()]|\([^()]*+\))*+\)""",
+    re.VERBOSE,
+)
 # user%host@relay and host!user@relay ask the relay to pass the letter on.
 _ROUTED = re.compile("[%!]")
 
