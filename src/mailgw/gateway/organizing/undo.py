@@ -201,9 +201,8 @@ def _count_messages(entries: Iterable[Entry]) -> int:
     """One message may take several steps. Where a step recurs for an identity, it has copies."""
     steps: dict[object, Counter[object]] = defaultdict(Counter)
     for entry in entries:
-        steps[entry.subject.identity][
-            Verb.MOVE if entry.step.verb is Verb.MOVE else entry.step
-        ] += 1
+        is_move = entry.step.verb is Verb.MOVE  # A message moves once, from wherever.
+        steps[entry.subject.identity][Verb.MOVE if is_move else entry.step] += 1
     return sum(max(one.values()) for one in steps.values())
 
 

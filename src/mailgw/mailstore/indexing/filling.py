@@ -92,10 +92,8 @@ async def download_batch(index: Index, waiting: Sequence[Waiting], session: Sess
         headers = envelopes.headers_of(items)
         identity = envelopes.identity_of(semantics, items, headers)
         keys[place] = Key(envelopes.stamp_of(items).arrival, identity)
-        if identity.is_ambiguous(
-            headers.message_id
-        ):  # Only its content will tell whether it is a copy.
-            nameless.add(place)
+        if identity.is_ambiguous(headers.message_id):
+            nameless.add(place)  # Only its content will tell whether it is a copy.
     unknown = await index.read(messages.unknown, set(keys.values())) if keys else set()
     # From the place that is last in rank, which on Gmail and Bridge is always All Mail.
     by_rank = sorted(keys, key=lambda place: place.mailbox.rank)

@@ -88,7 +88,9 @@ def typed_addresses(entries: Iterable[str], field: str) -> list[Address]:
 
 def require_clear(header_value: str, field: str) -> None:
     """For a draft, which a mail app saves as it was typed, a forgotten comma included."""
-    typed_addresses([" ".join(_REMARKS.sub(r"\1", header_value).split())], field)
+    if len(header_value) <= _MAX_ENTRY:  # A longer one is refused as it is.
+        header_value = " ".join(_REMARKS.sub(r"\1", header_value).split())
+    typed_addresses([header_value], field)
 
 
 def too_many() -> LimitExceeded:
