@@ -29,8 +29,10 @@ def in_doubt(db: Connection, search: Search) -> tuple[int, list[Hit]]:
     """How many may match, or may not, for what is missing of them, and the newest few."""
     surely = q.rewrite(search.query, lambda leaf, positive: _assuming(leaf, positive, holds=False))
     maybe = q.rewrite(search.query, lambda leaf, positive: _assuming(leaf, positive, holds=True))
+    if surely == maybe:
+        return 0, []
     numbers = [one for (one,) in db.execute("SELECT message FROM gaps")]
-    if surely == maybe or not numbers:
+    if not numbers:
         return 0, []
     ids = mailboxes.ids(db)
     compiled = Compiled(replace(search, query=q.all_of(maybe, q.negation(surely))), ids, numbers)
