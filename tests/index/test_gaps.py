@@ -1,5 +1,6 @@
 """Mail whose text is not all in the index."""
 
+import asyncio
 import re
 
 import pytest
@@ -57,6 +58,18 @@ async def test_old_mail_that_keeps_failing_is_not_asked_for_in_every_call(
     refusals = sum(b"UNAVAILABLE" in one for one in tap.responses)
     await assistant.search("zebra")
     assert sum(b"UNAVAILABLE" in one for one in tap.responses) == refusals > 0
+
+
+async def test_new_mail_is_asked_for_again_soon(dovecot_user, connect, tap):
+    put(dovecot_user, "Welcome", text="Your code is 4711.")
+    assistant = await connect(dovecot_user.via(tap))
+    assert PARTLY in (await assistant.call("search_messages", query="4711"))["incomplete"]
+    tap.command_hooks.clear()
+    for _ in range(600):
+        if await assistant.subjects("4711"):
+            return
+        await asyncio.sleep(0.1)
+    pytest.fail("Its text was not fetched again.")
 
 
 async def test_a_search_names_the_mail_that_it_cannot_be_sure_of(dovecot_user, connect):
